@@ -1,0 +1,65 @@
+// Package metrics holds the toolkit's Prometheus metrics. Every label has a bounded set of values.
+package metrics
+
+import (
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+// The metrics. They show on controller-runtime's endpoint after Register.
+var (
+	Convergence = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "rtrace_convergence_seconds",
+		Help:    "Time from a change to rest, by how it ended: converged, deleted or unsettled.",
+		Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900},
+	}, []string{"controller", "outcome"})
+	Writes = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "rtrace_writes_total",
+		Help: "Writes by outcome: applied, unchanged, discarded, conflict, rejected or unknown.",
+	}, []string{"controller", "verb", "outcome"})
+	Conflicts = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "rtrace_conflicts_total",
+		Help: "Conflicts by the field manager that won.",
+	}, []string{"controller", "rival"})
+	Patches = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "rtrace_metadata_patches_total",
+		Help: "Metadata-only Updates sent as patches, by result: guarded, locked, or fallback to the Update.",
+	}, []string{"result"})
+	Stalled = prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "rtrace_stalled",
+		Help: "Overdue work now, by state: running reconciles or queued keys.",
+	}, []string{"controller", "state"})
+	Dropped = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "rtrace_dropped_spans_total",
+		Help: "Spans lost because a buffer was full or an export failed.",
+	})
+)
+
+// Register adds the metrics to controller-runtime's registry, once however often it is called.
+var Register = sync.OnceFunc(func() {
+	metrics.Registry.MustRegister(Convergence, Writes, Conflicts, Patches, Stalled, Dropped)
+})
+
+// maxRivals bounds the rival label: anyone who can write an object chooses a field manager's name.
+const maxRivals = 32
+
+var rivals = struct {
+	sync.Mutex
+	seen map[string]bool
+}{seen: map[string]bool{}}
+
+// Rival gives the label value for a field manager.
+func Rival(manager string) string {
+	if manager == "" {
+		return "unknown"
+	}
+	rivals.Lock()
+	defer rivals.Unlock()
+	if !rivals.seen[manager] && len(rivals.seen) >= maxRivals {
+		return "other"
+	}
+	rivals.seen[manager] = true
+	return manager
+}
