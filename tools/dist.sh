@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# usage: dist.sh VERSION FOLDER OS/ARCH...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+version=$1 out=$2
+shift 2
+mkdir -p "$out"
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+cp LICENSE README.md "$stage"
+
+for platform; do
+	os=${platform%/*} arch=${platform#*/}
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$stage/rtrace" \
+		-ldflags "-s -w -X github.com/reconciletrace/reconciletrace/internal/cli.version=$version" ./cmd/rtrace
+	archive=$out/rtrace_${version}_${os}_$arch.tar.gz
+	tar -czf "$archive" -C "$stage" rtrace LICENSE README.md
+	echo "$archive"
+done
+cd "$out"
+shasum -a 256 rtrace_"$version"_*.tar.gz >SHA256SUMS
