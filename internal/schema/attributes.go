@@ -1,0 +1,121 @@
+package schema
+
+import (
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-faster/jx"
+	"go.opentelemetry.io/otel/attribute"
+)
+
+// field is a struct field that is an attribute, or, with no key, holds some.
+type field struct {
+	key    string
+	index  int
+	kind   reflect.Kind
+	fields []field
+	// json is set where the attribute is a JSON string.
+	json *shape
+}
+
+// layout is a Record's type with its tags parsed.
+type layout struct {
+	record reflect.Type
+	fields []field
+	byKey  map[string]place
+}
+
+// place is a field and the way to the struct that holds it.
+type place struct {
+	field
+	within []int
+}
+
+var layouts = func() map[Type]*layout {
+	all := map[Type]*layout{}
+	for _, r := range []Record{
+		&Convergence{}, &Reconcile{}, &Call{}, &Pending{}, &Action{}, &Schedule{},
+		&Stall{}, &Informer{}, &Filtered{}, &Dropped{},
+	} {
+		l := &layout{record: reflect.TypeOf(r).Elem(), byKey: map[string]place{}}
+		l.fields = l.parse(l.record, nil)
+		all[r.SpanType()] = l
+	}
+	return all
+}()
+
+func (l *layout) parse(t reflect.Type, within []int) []field {
+	fields := make([]field, t.NumField())
+	for i := range fields {
+		declared := t.Field(i)
+		f := field{key: declared.Tag.Get("attr"), index: i, kind: declared.Type.Kind()}
+		inner := append(within[:len(within):len(within)], i)
+		switch {
+		case f.key == "" && f.kind == reflect.Pointer:
+			f.fields = l.parse(declared.Type.Elem(), inner)
+		case f.key == "":
+			f.fields = l.parse(declared.Type, inner)
+		case f.kind == reflect.Slice || f.kind == reflect.Pointer:
+			f.json = shapeOf(declared.Type)
+		}
+		if f.key != "" {
+			l.byKey[f.key] = place{f, within}
+		}
+		fields[i] = f
+	}
+	return fields
+}
+
+// Attributes encodes r, its Type first. Every string is valid UTF-8, since one that is not would
+// fail the export of its whole batch.
+func Attributes(r Record) []attribute.KeyValue {
+	const usual = 20
+	return AppendAttributes(make([]attribute.KeyValue, 0, usual), r)
+}
+
+// AppendAttributes is Attributes into a buffer that the caller reuses.
+func AppendAttributes(attrs []attribute.KeyValue, r Record) []attribute.KeyValue {
+	t := r.SpanType()
+	return appendFields(append(attrs, attribute.String(TypeKey, string(t))), layouts[t].fields, reflect.ValueOf(r).Elem())
+}
+
+func appendFields(attrs []attribute.KeyValue, fields []field, holder reflect.Value) []attribute.KeyValue {
+	for i := range fields {
+		f := &fields[i]
+		v := holder.Field(f.index)
+		switch {
+		case f.kind == reflect.String:
+			if s := v.String(); s != "" {
+				attrs = append(attrs, attribute.String(f.key, ValidUTF8(s)))
+			}
+		case f.kind == reflect.Bool:
+			if v.Bool() {
+				attrs = append(attrs, attribute.Bool(f.key, true))
+			}
+		case f.kind == reflect.Struct:
+			attrs = appendFields(attrs, f.fields, v)
+		case v.CanInt():
+			if n := v.Int(); n != 0 {
+				attrs = append(attrs, attribute.Int64(f.key, n))
+			}
+		case v.IsNil() || f.kind == reflect.Slice && v.Len() == 0:
+		case f.json == nil:
+			attrs = appendFields(attrs, f.fields, v.Elem())
+		default:
+			w := jx.GetWriter()
+			f.json.write(w, v)
+			attrs = append(attrs, attribute.String(f.key, ValidUTF8(string(w.Buf))))
+			jx.PutWriter(w)
+		}
+	}
+	return attrs
+}
+
+// ValidUTF8 replaces what is not UTF-8 in s.
+func ValidUTF8(s string) string {
+	if utf8.ValidString(s) { // many times faster than ToValidUTF8's own scan
+		return s
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}

@@ -1,0 +1,112 @@
+package schema
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/go-faster/jx"
+)
+
+// shape is a type that travels as JSON, with its json tags parsed. It writes and reads what
+// encoding/json would, which takes several times as long and cannot share strings between spans.
+type shape struct {
+	kind    reflect.Kind
+	elem    *shape
+	members []member
+}
+
+type member struct {
+	*shape
+	name     string
+	label    string // the quoted name and a colon
+	optional bool
+}
+
+func shapeOf(t reflect.Type) *shape {
+	s := &shape{kind: t.Kind()}
+	switch s.kind {
+	case reflect.Slice, reflect.Pointer:
+		s.elem = shapeOf(t.Elem())
+	case reflect.Struct:
+		for f := range t.Fields() {
+			name, _, optional := strings.Cut(f.Tag.Get("json"), ",omit")
+			s.members = append(s.members, member{shapeOf(f.Type), name, `"` + name + `":`, optional})
+		}
+	}
+	return s
+}
+
+func (s *shape) write(w *jx.Writer, v reflect.Value) {
+	switch s.kind {
+	case reflect.String:
+		w.Str(v.String())
+	case reflect.Bool:
+		w.Bool(v.Bool())
+	case reflect.Pointer:
+		s.elem.write(w, v.Elem())
+	case reflect.Slice:
+		w.ArrStart()
+		for i := range v.Len() {
+			if i > 0 {
+				w.Comma()
+			}
+			s.elem.write(w, v.Index(i))
+		}
+		w.ArrEnd()
+	case reflect.Struct:
+		w.ObjStart()
+		empty := len(w.Buf)
+		for i := range s.members {
+			m, value := &s.members[i], v.Field(i)
+			if m.optional && (value.IsZero() || m.kind == reflect.Slice && value.Len() == 0) {
+				continue
+			}
+			if len(w.Buf) > empty {
+				w.Comma()
+			}
+			w.RawStr(m.label)
+			m.write(w, value)
+		}
+		w.ObjEnd()
+	default:
+		w.Int64(v.Int())
+	}
+}
+
+func (d *Decoder) read(s *shape, v reflect.Value) error {
+	if d.json.Next() == jx.Null {
+		return d.json.Null()
+	}
+	switch s.kind {
+	case reflect.String:
+		text, err := d.json.StrBytes()
+		v.SetString(d.Intern(text))
+		return err
+	case reflect.Bool:
+		b, err := d.json.Bool()
+		v.SetBool(b)
+		return err
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		return d.read(s.elem, v.Elem())
+	case reflect.Slice:
+		return d.json.Arr(func(*jx.Decoder) error {
+			n := v.Len()
+			v.Grow(1)
+			v.SetLen(n + 1)
+			return d.read(s.elem, v.Index(n))
+		})
+	case reflect.Struct:
+		return d.json.ObjBytes(func(_ *jx.Decoder, name []byte) error {
+			for i := range s.members {
+				if m := &s.members[i]; m.name == string(name) {
+					return d.read(m.shape, v.Field(i))
+				}
+			}
+			return d.json.Skip()
+		})
+	}
+	n, err := d.json.Int64()
+	v.SetInt(n)
+	return err
+}
