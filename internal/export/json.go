@@ -1,0 +1,122 @@
+package export
+
+import (
+	"encoding/hex"
+	"math"
+
+	"github.com/go-faster/jx"
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+// appendJSONLine adds a batch of spans from appendJSON as one line of OTLP JSON.
+func appendJSONLine(buf []byte, resource []attribute.KeyValue, scope Scope, spans []byte) []byte {
+	w := jsonWriter{jx.Writer{Buf: buf}}
+	w.RawStr(`{"resourceSpans":[{"resource":{`)
+	w.attributes(`"attributes":[`, resource)
+	w.text(`},"scopeSpans":[{"scope":{"name":`, scope.Name)
+	if scope.Version != "" {
+		w.text(`,"version":`, scope.Version)
+	}
+	w.RawStr(`},"spans":[`)
+	w.Raw(spans)
+	w.endList()
+	w.RawStr("}]}]}\n")
+	return w.Buf
+}
+
+// appendJSON adds s and a comma.
+func appendJSON(buf []byte, s *Span) []byte {
+	w := jsonWriter{jx.Writer{Buf: buf}}
+	w.id(`{"traceId":"`, s.TraceID[:])
+	w.id(`,"spanId":"`, s.ID[:])
+	if s.Parent.IsValid() {
+		w.id(`,"parentSpanId":"`, s.Parent[:])
+	}
+	w.text(`,"name":`, s.Name)
+	w.RawStr(`,"kind":`)
+	w.Int(int(s.Kind))
+	w.integer(`,"startTimeUnixNano":"`, s.Start)
+	w.integer(`,"endTimeUnixNano":"`, s.End)
+	w.attributes(`,"attributes":[`, s.Attributes)
+	if len(s.Events) > 0 {
+		w.RawStr(`,"events":[`)
+		for _, event := range s.Events {
+			w.integer(`{"timeUnixNano":"`, event.Time.UnixNano())
+			w.text(`,"name":`, event.Name)
+			w.attributes(`,"attributes":[`, event.Attributes)
+			w.RawStr("},")
+		}
+		w.endList()
+	}
+	if len(s.Links) > 0 {
+		w.RawStr(`,"links":[`)
+		for _, link := range s.Links {
+			traceID, spanID := link.SpanContext.TraceID(), link.SpanContext.SpanID()
+			w.id(`{"traceId":"`, traceID[:])
+			w.id(`,"spanId":"`, spanID[:])
+			w.attributes(`,"attributes":[`, link.Attributes)
+			w.RawStr("},")
+		}
+		w.endList()
+	}
+	if code := s.statusCode(); code != 0 {
+		w.text(`,"status":{"message":`, s.Status.Description)
+		w.RawStr(`,"code":`)
+		w.Int32(int32(code))
+		w.ObjEnd()
+	}
+	w.RawStr("},")
+	return w.Buf
+}
+
+// jsonWriter's methods write some literal JSON and then a value.
+type jsonWriter struct{ jx.Writer }
+
+func (w *jsonWriter) text(before, s string) {
+	w.RawStr(before)
+	w.Str(schema.ValidUTF8(s))
+}
+
+func (w *jsonWriter) id(before string, id []byte) {
+	w.Buf = append(hex.AppendEncode(append(w.Buf, before...), id), '"')
+}
+
+func (w *jsonWriter) integer(before string, n int64) {
+	w.RawStr(before)
+	w.Int64(n)
+	w.RawStr(`"`)
+}
+
+// endList closes a list whose entries each end in a comma.
+func (w *jsonWriter) endList() {
+	if last := len(w.Buf) - 1; w.Buf[last] == ',' {
+		w.Buf = w.Buf[:last]
+	}
+	w.ArrEnd()
+}
+
+func (w *jsonWriter) attributes(before string, attrs []attribute.KeyValue) {
+	if len(attrs) == 0 {
+		return
+	}
+	w.RawStr(before)
+	for i := range attrs {
+		w.text(`{"key":`, string(attrs[i].Key))
+		switch v := &attrs[i].Value; {
+		case v.Type() == attribute.INT64:
+			w.integer(`,"value":{"intValue":"`, v.AsInt64())
+		case v.Type() == attribute.BOOL:
+			w.RawStr(`,"value":{"boolValue":`)
+			w.Bool(v.AsBool())
+		case v.Type() == attribute.FLOAT64 && !math.IsNaN(v.AsFloat64()) && !math.IsInf(v.AsFloat64(), 0):
+			w.RawStr(`,"value":{"doubleValue":`)
+			w.Float64(v.AsFloat64())
+		default: // Lists and maps become JSON text, as they do in Jaeger.
+			w.text(`,"value":{"stringValue":`, v.String())
+		}
+		w.RawStr("}},")
+	}
+	w.endList()
+}
