@@ -1,0 +1,68 @@
+package diagnose
+
+import (
+	"sort"
+	"sync"
+
+	"github.com/reconciletrace/reconciletrace/collector"
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+// index is a recording arranged the two ways that rules read it: by object written, and by request
+// reconciled. Every series in it is in order of start.
+type index struct {
+	*collector.Recording
+	// histories are the writes to each named object, across processes, without dry runs.
+	histories [][]*collector.Call
+	history   map[schema.Object][]*collector.Call
+	// requests are the reconciles of each request.
+	requests [][]*collector.Reconcile
+	passes   map[request][]*collector.Reconcile
+}
+
+// request is a key in one controller's queue, in one run of the operator.
+type request struct {
+	process                     *collector.Process
+	controller, namespace, name string
+}
+
+func requestOf(pass *collector.Reconcile) request {
+	return request{pass.Process, pass.Controller, pass.Object.Namespace, pass.Object.Name}
+}
+
+func newIndex(recording *collector.Recording) *index {
+	ix := &index{Recording: recording}
+	var building sync.WaitGroup
+	building.Go(func() {
+		ix.histories = groupBy(where(recording.Calls, isWrite), func(c *collector.Call) schema.Object { return c.Object.Named() })
+		ix.history = make(map[schema.Object][]*collector.Call, len(ix.histories))
+		for _, writes := range ix.histories {
+			ix.history[writes[0].Object.Named()] = writes
+		}
+	})
+	ix.requests = groupBy(recording.Reconciles, requestOf)
+	ix.passes = make(map[request][]*collector.Reconcile, len(ix.requests))
+	for _, passes := range ix.requests {
+		ix.passes[requestOf(passes[0])] = passes
+	}
+	building.Wait()
+	return ix
+}
+
+// passesAfter gives the later reconciles of the same request. pass may be nil.
+func (ix *index) passesAfter(pass *collector.Reconcile) []*collector.Reconcile {
+	if pass == nil {
+		return nil
+	}
+	passes := ix.passes[requestOf(pass)]
+	return passes[sort.Search(len(passes), func(i int) bool { return passes[i].Start > pass.Start }):]
+}
+
+// writesAfter gives the writes to an object that started after a moment.
+func (ix *index) writesAfter(object schema.Object, moment collector.Time) []*collector.Call {
+	writes := ix.history[object.Named()]
+	return writes[sort.Search(len(writes), func(i int) bool { return writes[i].Start > moment }):]
+}
+
+// wholeSince reports whether the recording holds all that a span's process did from that span on.
+func wholeSince(span *collector.Span) bool { return span.Process.Whole(span.Start, span.Process.End) }

@@ -1,0 +1,108 @@
+package diagnose
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+// Report is what the rules made of a recording. Its strings are as recorded: escape them for
+// wherever they go.
+type Report struct {
+	// Spans counts all spans, Foreign those that other software wrote.
+	Spans      int `json:"spans"`
+	Foreign    int `json:"foreignSpans"`
+	Reconciles int `json:"reconciles"`
+	Calls      int `json:"calls"`
+	// Findings come worst first.
+	Findings []Finding `json:"findings"`
+	// NotChecked are the rules that the recording, or a part of it, cannot answer.
+	NotChecked []string `json:"notChecked,omitempty"`
+	// Notes say what limits the result, a sentence each.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Empty reports whether no span came from a controller, so that a lack of findings says nothing.
+func (r Report) Empty() bool { return r.Spans == r.Foreign }
+
+// WriteJSON writes r as one indented document.
+func (r Report) WriteJSON(w io.Writer) error { return writeJSON(w, r) }
+
+func writeJSON(w io.Writer, document any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
+}
+
+// Confidence says how far the evidence goes.
+type Confidence string
+
+// The degrees of confidence.
+const (
+	// Proven means that the recording holds both the cause and the effect.
+	Proven Confidence = "proven"
+	// Suspected means that a healthy operator could have left the same spans.
+	Suspected Confidence = "suspected"
+)
+
+// Finding is one fault, however often it happened.
+type Finding struct {
+	Rule       string     `json:"rule"`
+	Confidence Confidence `json:"confidence"`
+	Controller string     `json:"controller"`
+	// Object suffered most. Summary and Details are about it; Others have the same fault.
+	Object  Object   `json:"object"`
+	Others  []Object `json:"otherObjects,omitempty"`
+	Summary string   `json:"summary"`
+	Details []Detail `json:"details,omitempty"`
+	// Consequences are faults that this one caused, and that go away with it.
+	Consequences []Consequence `json:"consequences,omitempty"`
+	Fix          string        `json:"fix"`
+	// Site is the operator's file and line, where known.
+	Site string `json:"site,omitempty"`
+	// Count is how often it happened, and Lost the time that it cost where known, over all objects.
+	Count int           `json:"count"`
+	Lost  time.Duration `json:"lostNs,omitempty"`
+	// Evidence is a few of the spans, the most telling first.
+	Evidence []Evidence `json:"evidence"`
+}
+
+// Object names a Kubernetes object.
+type Object struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func objectOf(o schema.Object) Object {
+	return Object{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
+}
+
+// String gives "Pod default/db-0", or "Node n1".
+func (o Object) String() string {
+	kind := o.Kind
+	if kind == "" {
+		kind = "request"
+	}
+	return schema.Object{Kind: kind, Namespace: o.Namespace, Name: o.Name}.String()
+}
+
+// Detail is one labelled fact.
+type Detail struct {
+	Label string `json:"label"`
+	Text  string `json:"text"`
+}
+
+// Consequence is what another rule saw of the same fault.
+type Consequence struct {
+	Rule    string `json:"rule"`
+	Summary string `json:"summary"`
+}
+
+// Evidence names a span, in hex.
+type Evidence struct {
+	TraceID string `json:"traceId"`
+	SpanID  string `json:"spanId"`
+}

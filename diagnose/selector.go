@@ -1,0 +1,35 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Selector picks objects. An empty field matches anything, and kinds match in any letter case.
+type Selector Object
+
+// ParseSelector reads KIND, KIND/NAME or KIND/NAMESPACE/NAME.
+func ParseSelector(text string) (Selector, error) {
+	parts := strings.Split(text, "/")
+	switch {
+	case slices.Contains(parts, "") || len(parts) > 3:
+		return Selector{}, fmt.Errorf("%q is not KIND/[NAMESPACE/]NAME, such as Pod/default/db-0", text)
+	case len(parts) == 1:
+		return Selector{Kind: parts[0]}, nil
+	case len(parts) == 2:
+		return Selector{Kind: parts[0], Name: parts[1]}, nil
+	}
+	return Selector{Kind: parts[0], Namespace: parts[1], Name: parts[2]}, nil
+}
+
+// String is the inverse of ParseSelector.
+func (s Selector) String() string {
+	return strings.Join(slices.DeleteFunc([]string{s.Kind, s.Namespace, s.Name}, func(part string) bool { return part == "" }), "/")
+}
+
+func (s Selector) matches(o Object) bool {
+	return (s.Name == "" || s.Name == o.Name) &&
+		(s.Namespace == "" || s.Namespace == o.Namespace) &&
+		(s.Kind == "" || strings.EqualFold(s.Kind, o.Kind))
+}

@@ -1,0 +1,58 @@
+package diagnose
+
+func last[T any](series []T) T { return series[len(series)-1] }
+
+// groupBy keeps the order within each group, and orders the groups by their first member.
+func groupBy[T any, K comparable](series []T, key func(T) K) [][]T {
+	var groups [][]T
+	places := map[K]int{}
+	for _, member := range series {
+		k := key(member)
+		place, known := places[k]
+		if !known {
+			place = len(groups)
+			places[k] = place
+			groups = append(groups, nil)
+		}
+		groups[place] = append(groups[place], member)
+	}
+	return groups
+}
+
+func where[T any](series []T, keep func(T) bool) []T {
+	var kept []T
+	for _, member := range series {
+		if keep(member) {
+			kept = append(kept, member)
+		}
+	}
+	return kept
+}
+
+func distinct[T comparable](series []T) []T {
+	seen := map[T]bool{}
+	return where(series, func(member T) bool {
+		first := !seen[member]
+		seen[member] = true
+		return first
+	})
+}
+
+func texts[T any](series []T, text func(T) string) []string {
+	all := make([]string, len(series))
+	for i, member := range series {
+		all[i] = text(member)
+	}
+	return all
+}
+
+// commonest gives the largest group of a series that is not empty.
+func commonest[T any, K comparable](series []T, key func(T) K) []T {
+	var largest []T
+	for _, group := range groupBy(series, key) {
+		if len(group) > len(largest) {
+			largest = group
+		}
+	}
+	return largest
+}
