@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"sort"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -26,7 +27,8 @@ type Recording struct {
 	Notes []string
 }
 
-// Time is nanoseconds since the Unix epoch: a third of the size of a time.Time.
+// Time is nanoseconds since the Unix epoch: a third of the size of a time.Time. A span's times
+// are whole microseconds, which is all that Jaeger keeps.
 type Time int64
 
 // Sub returns t-u.
@@ -46,7 +48,8 @@ type Process struct {
 	External bool
 	// Dropped counts the spans that the exporter reported lost.
 	Dropped int64
-	// Gaps are the periods in which spans are known to be missing, in order.
+	// Gaps are the periods in which spans are known to be missing, in order and apart. Where
+	// the recording begins after the process did, the first is from zero.
 	Gaps []Gap
 }
 
@@ -59,12 +62,8 @@ type Gap struct {
 
 // Whole reports whether no span of p is known to be missing between from and to.
 func (p *Process) Whole(from, to Time) bool {
-	for _, gap := range p.Gaps {
-		if gap.From <= to && gap.To >= from {
-			return false
-		}
-	}
-	return true
+	next := sort.Search(len(p.Gaps), func(i int) bool { return p.Gaps[i].To >= from })
+	return next == len(p.Gaps) || p.Gaps[next].From > to
 }
 
 // Span is what every span has.
