@@ -1,0 +1,163 @@
+package diff
+
+import (
+	"encoding/json"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+// A fieldSet is one level of FieldsV1. Its keys are "f:name", "k:{keys}", "v:value", "i:index", and
+// "." for a level that is owned itself and has more below it.
+type fieldSet map[string]fieldSet
+
+func rawFields(entry metav1.ManagedFieldsEntry) []byte {
+	if entry.FieldsV1 == nil {
+		return nil
+	}
+	return entry.FieldsV1.Raw
+}
+
+// parseFields gives nil, which owns nothing, for malformed fields.
+func parseFields(entry metav1.ManagedFieldsEntry) fieldSet {
+	var set fieldSet
+	if json.Unmarshal(rawFields(entry), &set) != nil {
+		return nil
+	}
+	return set
+}
+
+func (s fieldSet) ownsItself() bool { return s != nil && (len(s) == 0 || s["."] != nil) }
+
+// entryKey gives the value by which a "k:" or "v:" element of a fieldSet names its entry.
+func entryKey(element, key string) string {
+	prefix, encoded, _ := strings.Cut(element, ":")
+	var decoded any
+	if prefix != "k" && prefix != "v" || utiljson.Unmarshal([]byte(encoded), &decoded) != nil {
+		return ""
+	}
+	return keyOf(untyped(decoded), key)
+}
+
+// A claim is how well a fieldSet matches a path.
+type claim struct {
+	// strength grows with the depth of the match. Zero is no match.
+	strength int
+	// guessed means that other managers may match as well without sharing the field.
+	guessed bool
+}
+
+func (s fieldSet) claim(at path, depth int) claim {
+	switch {
+	case s == nil || depth == 0 && len(s) == 0:
+		return claim{}
+	case len(s) == 0 || depth == len(at) && s.ownsItself():
+		return claim{strength: 2 * depth} // A leaf above the path is an atomic list or map.
+	case depth == len(at):
+		return claim{strength: 2*depth - 1, guessed: true}
+	}
+	next := at[depth]
+	if next.kind == memberStep {
+		if child := s["f:"+next.name]; child != nil {
+			return child.claim(at, depth+1)
+		}
+		return s["v:"+literal(next.name)].claim(at, depth+1)
+	}
+	if next.kind == keyStep {
+		if child := s[`k:{"`+next.name+`":`+literal(next.value)+`}`]; child != nil {
+			return child.claim(at, depth+1)
+		}
+	}
+	// managedFields name entries by key, so an index, or a key that they do not use, may be any entry.
+	var best claim
+	for element, child := range s {
+		if element == "." || strings.HasPrefix(element, "f:") {
+			continue
+		}
+		c := child.claim(at, depth+1)
+		if c.strength <= best.strength {
+			continue
+		}
+		if next.kind == keyStep && strings.Contains(element, `"`+next.name+`":`) {
+			if entryKey(element, next.name) == next.value {
+				best = c
+			}
+			continue
+		}
+		best = claim{strength: c.strength, guessed: true}
+	}
+	return best
+}
+
+// owners looks paths up in managedFields, and parses those only if it must.
+type owners struct {
+	entries []metav1.ManagedFieldsEntry
+	sets    []fieldSet
+}
+
+// of gives the index of the entry that owns a path, or -1.
+func (o *owners) of(text string) int {
+	if len(o.entries) == 0 {
+		return -1
+	}
+	at, err := parsePath(text)
+	if err != nil {
+		return -1
+	}
+	if o.sets == nil {
+		for _, entry := range o.entries {
+			o.sets = append(o.sets, parseFields(entry))
+		}
+	}
+	owner, best := -1, claim{}
+	for i, set := range o.sets {
+		switch c := set.claim(at, 0); {
+		case c.strength > best.strength:
+			owner, best = i, c
+		case c.strength == best.strength && c.guessed && owner >= 0 && o.entries[i].Manager != o.entries[owner].Manager:
+			owner = -1
+		}
+	}
+	return owner
+}
+
+// Owner finds the entry that owns the field at path: the first, if several share it. An entry of a
+// list that the path gives by index has an owner only where no other manager could be meant.
+func Owner(fields []metav1.ManagedFieldsEntry, path string) (metav1.ManagedFieldsEntry, bool) {
+	if i := (&owners{entries: fields}).of(path); i >= 0 {
+		return fields[i], true
+	}
+	return metav1.ManagedFieldsEntry{}, false
+}
+
+// Attribute fills in each change's Manager, from before for a removal and otherwise from after. It
+// returns the entry that owns most of what was added and replaced: the likely writer. That is zero
+// if there is none, because a removal does not say who made it.
+func Attribute(changes []schema.Change, before, after []metav1.ManagedFieldsEntry) (top metav1.ManagedFieldsEntry) {
+	earlier, later := owners{entries: before}, owners{entries: after}
+	votes, most := make([]int, len(after)), 0
+	for i := range changes {
+		c := &changes[i]
+		if c.Op == schema.Remove {
+			if owner := earlier.of(c.Path); owner >= 0 {
+				c.Manager = before[owner].Manager
+			}
+			continue
+		}
+		owner := later.of(c.Path)
+		if owner < 0 {
+			continue
+		}
+		c.Manager = after[owner].Manager
+		if c.Op == schema.Reorder {
+			continue
+		}
+		if votes[owner]++; votes[owner] > most {
+			top, most = after[owner], votes[owner]
+		}
+	}
+	return top
+}

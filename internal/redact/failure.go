@@ -1,0 +1,89 @@
+// Package redact turns errors and warnings into what may be recorded. The API server and its
+// webhooks quote the values that they refuse, so none of their free text is kept.
+package redact
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"regexp"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconciletrace/reconciletrace/internal/diff"
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+const maxCauses = 16
+
+var (
+	// A webhook may put any text where a reason belongs.
+	identifier      = regexp.MustCompile(`^[A-Z][A-Za-z]{0,63}$`)
+	conflictManager = regexp.MustCompile(`^conflict with "([^"]{1,128})"`)
+	rbacDenial      = regexp.MustCompile(`forbidden: User "[^"]*" cannot \w+ resource "([a-z0-9.-]+)`)
+	pluralResource  = regexp.MustCompile(`^[a-z][a-z0-9-]{0,62}$`)
+)
+
+// Failure describes err without its text. An error that is no answer from the server has no code,
+// and the reason "Canceled", "Timeout" or "Connection".
+func Failure(err error) schema.Failure {
+	if err == nil {
+		return schema.Failure{}
+	}
+	var answer apierrors.APIStatus
+	if !errors.As(err, &answer) {
+		return schema.Failure{Reason: brokenReason(err)}
+	}
+	status := answer.Status()
+	failure := schema.Failure{Code: int64(status.Code), Reason: reason(status)}
+	if status.Details != nil {
+		failure.Causes = causes(status.Details.Causes)
+		if pluralResource.MatchString(status.Details.Kind) { // For a 422 it is the kind.
+			failure.Resource = status.Details.Kind
+		}
+	}
+	if status.Code == http.StatusForbidden {
+		if m := rbacDenial.FindStringSubmatch(status.Message); m != nil {
+			failure.RBAC, failure.Resource = true, m[1]
+		}
+	}
+	return failure
+}
+
+func brokenReason(err error) string {
+	if errors.Is(err, context.Canceled) {
+		return "Canceled"
+	}
+	if broken, ok := errors.AsType[net.Error](err); ok && broken.Timeout() || errors.Is(err, context.DeadlineExceeded) {
+		return "Timeout"
+	}
+	return "Connection"
+}
+
+func reason(status metav1.Status) string {
+	if identifier.MatchString(string(status.Reason)) {
+		return string(status.Reason)
+	}
+	// A webhook's denial often has only a code.
+	if generic := apierrors.NewGenericServerResponse(int(status.Code), "", runtimeschema.GroupResource{}, "", "", 0, false).ErrStatus.Reason; generic != "" {
+		return string(generic)
+	}
+	return "Unknown"
+}
+
+func causes(all []metav1.StatusCause) []schema.FieldCause {
+	var kept []schema.FieldCause
+	for _, c := range all[:min(len(all), maxCauses)] {
+		cause := schema.FieldCause{Type: identifier.FindString(string(c.Type)), Field: diff.ServerPath(c.Field)}
+		if m := conflictManager.FindStringSubmatch(c.Message); m != nil && c.Type == metav1.CauseTypeFieldManagerConflict {
+			cause.Manager = m[1]
+		}
+		if cause != (schema.FieldCause{}) {
+			kept = append(kept, cause)
+		}
+	}
+	return kept
+}

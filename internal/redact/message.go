@@ -1,0 +1,135 @@
+package redact
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+)
+
+const (
+	// maxMessage is the length in bytes at which a message is cut.
+	maxMessage = 512
+	// headLength is how much of an API error's text gives away a copy that was cut short or edited.
+	headLength = 24
+	// unseen stands for the rest of a message, from where an API error of unknown length starts.
+	unseen = "[API error]"
+)
+
+// apiWording finds the start of an API error by the phrases of the server and its admission chain.
+var apiWording = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	`[\w.]+ \\*"[^" ]*" is (?:invalid|forbidden)`,
+	`[\w.]+ is forbidden: `,
+	`(?:Invalid|Unsupported|Duplicate) value: `,
+	`admission webhook \\*"`,
+	`ValidatingAdmissionPolicy '`,
+	`Operation cannot be fulfilled on `,
+	`Apply failed with \d+ conflict`,
+	`Internal error occurred: `,
+	`an error on the server \(`,
+	`the server rejected our request`,
+	`\w+ in version \\*"\w+\\*" cannot be handled as`,
+	`failed to create typed (?:patch|live) object`,
+	`strict decoding error`,
+	`error decoding (?:patch|from json|YAML)`,
+	`(?:&?\w+\.)?Status(?:Error)?\{`,
+	`\{\\*"kind\\*":\\*"Status\\*"`,
+}, "|"))
+
+// Message is the operator's own part of err's text. Each API error in it, however it was wrapped or
+// formatted, gives way to its reason in brackets. Seen are the errors that the operator's calls
+// returned, since formatting with %v leaves nothing to unwrap.
+func Message(err error, seen []error) string {
+	if err == nil {
+		return ""
+	}
+	text := err.Error()
+	known := quotations(append([]error{err}, seen...))
+	// A dump of a Status holds more than its messages, so it goes first, with all that follows it.
+	text, cut := cutAt(text, strings.Index(text, "Status{"))
+	for _, q := range known {
+		text = strings.ReplaceAll(text, q.text, "["+q.reason+"]")
+	}
+	start := -1
+	// Whatever starts beyond twice the bound is cut off anyway.
+	if at := apiWording.FindStringIndex(text[:min(len(text), 2*maxMessage)]); at != nil {
+		start = at[0]
+	}
+	for _, q := range known {
+		if i := strings.Index(text, q.text[:min(len(q.text), headLength)]); i >= 0 && len(q.text) > headLength && (start < 0 || i < start) {
+			start = i
+		}
+	}
+	if kept, cutHere := cutAt(text, start); cut || cutHere {
+		text = kept + unseen
+	}
+	return bounded(text)
+}
+
+func cutAt(text string, i int) (string, bool) {
+	if i < 0 {
+		return text, false
+	}
+	return text[:i], true
+}
+
+// A quotation is one way in which an API error's text may appear.
+type quotation struct{ text, reason string }
+
+// quotations lists them for every API error in errs, longest first.
+func quotations(errs []error) []quotation {
+	var all []quotation
+	for _, status := range statuses(nil, errs) {
+		messages := []string{status.Message}
+		if status.Details != nil {
+			for _, cause := range status.Details.Causes {
+				messages = append(messages, cause.Message)
+			}
+		}
+		why := reason(status)
+		for _, message := range messages {
+			if message == "" {
+				continue
+			}
+			once := inner(strconv.Quote(message))
+			asJSON, _ := json.Marshal(message)
+			for _, text := range slices.Compact([]string{message, once, inner(string(asJSON)), inner(strconv.Quote(once))}) {
+				all = append(all, quotation{text, why})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b quotation) int { return cmp.Compare(len(b.text), len(a.text)) })
+	return all
+}
+
+func inner(quoted string) string { return quoted[1 : len(quoted)-1] }
+
+// statuses appends every API error in the trees of errs. errors.As would stop at the first.
+func statuses(found []metav1.Status, errs []error) []metav1.Status {
+	for _, err := range errs {
+		switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
+		case apierrors.APIStatus:
+			found = append(found, err.Status())
+		case interface{ Unwrap() error }:
+			found = statuses(found, []error{err.Unwrap()})
+		case interface{ Unwrap() []error }:
+			found = statuses(found, err.Unwrap())
+		case utilerrors.Aggregate:
+			found = statuses(found, err.Errors())
+		}
+	}
+	return found
+}
+
+func bounded(text string) string {
+	if len(text) > maxMessage {
+		return strings.ToValidUTF8(text[:maxMessage], "") + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
