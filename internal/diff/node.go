@@ -43,7 +43,7 @@ func root(obj runtime.Object) node {
 
 func untyped(v any) node {
 	switch x := v.(type) {
-	case nil, string, bool, int64, map[string]any:
+	case nil, string, bool, int64, map[string]any, unknown:
 		return node{json: v}
 	case []any:
 		if len(x) == 0 {

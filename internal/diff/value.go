@@ -70,7 +70,7 @@ func isSecretContent(at path, n node) bool {
 func isPublic(at path, n node) bool {
 	text, isString := n.json.(string)
 	if !isString {
-		return n.shape() == scalar || n.shape() == absent
+		return n.shape() == scalar || n.shape() == absent || n.isEmptyObject()
 	}
 	if at.fromEnd(2) == "metadata" && (at.fromEnd(1) == "labels" || at.fromEnd(1) == "finalizers") {
 		return true

@@ -38,9 +38,10 @@ var apiWording = regexp.MustCompile(`(?i)` + strings.Join([]string{
 	`failed to create typed (?:patch|live) object`,
 	`strict decoding error`,
 	`error decoding (?:patch|from json|YAML)`,
-	`(?:&?\w+\.)?Status(?:Error)?\{`,
-	`\{\\*"kind\\*":\\*"Status\\*"`,
 }, "|"))
+
+// statusDump finds a Status that was printed field by field, which shows more than its messages.
+var statusDump = regexp.MustCompile(`&?(?:\w+\.)?\bStatus(?:Error)?\{|\{(?:ErrStatus:|TypeMeta:|\\*"ErrStatus|\\*"kind\\*":\\*"Status\b)`)
 
 // Message is the operator's own part of err's text. Each API error in it, however it was wrapped or
 // formatted, gives way to its reason in brackets. Seen are the errors that the operator's calls
@@ -51,32 +52,25 @@ func Message(err error, seen []error) string {
 	}
 	text := err.Error()
 	known := quotations(append([]error{err}, seen...))
-	// A dump of a Status holds more than its messages, so it goes first, with all that follows it.
-	text, cut := cutAt(text, strings.Index(text, "Status{"))
 	for _, q := range known {
 		text = strings.ReplaceAll(text, q.text, "["+q.reason+"]")
 	}
-	start := -1
-	// Whatever starts beyond twice the bound is cut off anyway.
-	if at := apiWording.FindStringIndex(text[:min(len(text), 2*maxMessage)]); at != nil {
-		start = at[0]
-	}
-	for _, q := range known {
-		if i := strings.Index(text, q.text[:min(len(q.text), headLength)]); i >= 0 && len(q.text) > headLength && (start < 0 || i < start) {
-			start = i
+	text = text[:min(len(text), 2*maxMessage)] // The margin keeps a phrase whole at the bound.
+	end := len(text)
+	for _, telltale := range []*regexp.Regexp{apiWording, statusDump} {
+		if at := telltale.FindStringIndex(text); at != nil {
+			end = min(end, at[0])
 		}
 	}
-	if kept, cutHere := cutAt(text, start); cut || cutHere {
-		text = kept + unseen
+	for _, q := range known {
+		if i := strings.Index(text, q.text[:min(len(q.text), headLength)]); i >= 0 && len(q.text) > headLength {
+			end = min(end, i)
+		}
+	}
+	if end < len(text) {
+		text = text[:end] + unseen
 	}
 	return bounded(text)
-}
-
-func cutAt(text string, i int) (string, bool) {
-	if i < 0 {
-		return text, false
-	}
-	return text[:i], true
 }
 
 // A quotation is one way in which an API error's text may appear.
