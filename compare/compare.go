@@ -1,0 +1,153 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/reconciletrace/reconciletrace/collector"
+	"github.com/reconciletrace/reconciletrace/internal/terminal"
+)
+
+// Verdict is what a comparison shows of the second recording.
+type Verdict string
+
+// The verdicts.
+const (
+	Better Verdict = "better"
+	Worse  Verdict = "worse"
+	// Same means that no difference stands out from the noise.
+	Same Verdict = "same"
+	// Unknown means that the recordings cannot tell. A warning says why.
+	Unknown Verdict = "unknown"
+)
+
+// Result is a comparison of two recordings.
+type Result struct {
+	// Verdict is about convergence time. One kind that is worse makes it Worse.
+	Verdict Verdict `json:"verdict"`
+	// Gaps is true where spans are missing. What is left is no fair sample, so every verdict is Unknown.
+	Gaps bool `json:"gaps"`
+	// Kinds has a row for each kind of convergence, Spans for each span name, most time first.
+	Kinds    []Row    `json:"convergences"`
+	Spans    []Row    `json:"spans"`
+	Warnings []string `json:"warnings"`
+}
+
+// Row compares one kind of convergence or one span name.
+type Row struct {
+	Name   string `json:"name"`
+	Before Sample `json:"before"`
+	After  Sample `json:"after"`
+	// Change is nil where a side is empty or both medians are only lower bounds.
+	Change *Change `json:"change,omitempty"`
+	// P is the two-sided p-value of the Mann-Whitney U test.
+	P       float64 `json:"p"`
+	Verdict Verdict `json:"verdict"`
+	// Doubt says why Verdict is Unknown.
+	Doubt string `json:"doubt,omitempty"`
+}
+
+// Paired reports whether both recordings have something in this row.
+func (r Row) Paired() bool { return r.Before.Time.N > 0 && r.After.Time.N > 0 }
+
+// Recordings compares after with before.
+func Recordings(before, after *collector.Recording) Result {
+	kindOf := kindNamer(before, after)
+	gaps := append(gapWarnings("before", before), gapWarnings("after", after)...)
+	result := Result{Gaps: len(gaps) > 0}
+	result.Kinds = pair(kinds(before, kindOf), kinds(after, kindOf))
+	result.Spans = pair(spans(before), spans(after))
+	judge(result.Kinds, result.Gaps)
+	judge(result.Spans, result.Gaps)
+	result.Verdict = overall(result.Kinds)
+	result.Warnings = append([]string{}, slices.Concat(gaps, sampleWarnings(result.Kinds), vantageWarnings(before, after))...)
+	return result
+}
+
+// Describe gives the figures of a single recording, most time first.
+func Describe(rec *collector.Recording) (convergences, spanNames []Sample) {
+	sorted := func(samples map[string]Sample) []Sample {
+		return slices.SortedFunc(maps.Values(samples), func(a, b Sample) int {
+			return cmp.Or(cmp.Compare(b.Time.Total, a.Time.Total), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	return sorted(kinds(rec, kindNamer(rec))), sorted(spans(rec))
+}
+
+func pair(before, after map[string]Sample) []Row {
+	rows := []Row{}
+	for name, sample := range before {
+		rows = append(rows, Row{Name: name, Before: sample, After: after[name]})
+	}
+	for name, sample := range after {
+		if _, paired := before[name]; !paired {
+			rows = append(rows, Row{Name: name, After: sample})
+		}
+	}
+	slices.SortFunc(rows, func(a, b Row) int {
+		return cmp.Or(
+			cmp.Compare(b.Before.Time.Total+b.After.Time.Total, a.Before.Time.Total+a.After.Time.Total),
+			cmp.Compare(a.Name, b.Name))
+	})
+	return rows
+}
+
+func overall(rows []Row) Verdict {
+	for _, verdict := range []Verdict{Worse, Better, Same} {
+		if slices.ContainsFunc(rows, func(r Row) bool { return r.Verdict == verdict }) {
+			return verdict
+		}
+	}
+	return Unknown
+}
+
+func gapWarnings(side string, rec *collector.Recording) (warnings []string) {
+	for _, process := range rec.Processes {
+		if len(process.Gaps) == 0 && process.Dropped == 0 {
+			continue
+		}
+		var missing int64
+		for _, gap := range process.Gaps {
+			missing += gap.Reconciles + gap.Children
+		}
+		warnings = append(warnings, fmt.Sprintf(
+			"There are gaps in %q: at least %s of %s lost or sampled away. The rest is no fair sample; record again without sampling.",
+			side, terminal.Count(max(missing, process.Dropped, 1), "span"), cmp.Or(process.Service, "the operator")))
+	}
+	return warnings
+}
+
+func sampleWarnings(rows []Row) (warnings []string) {
+	if !slices.ContainsFunc(rows, Row.Paired) {
+		warnings = append(warnings, "No kind of convergence is in both recordings. Make the same changes while each one records.")
+	}
+	for _, row := range rows {
+		before, after := row.Before.Time, row.After.Time
+		if row.Paired() && (before.Interval == nil || after.Interval == nil) {
+			warnings = append(warnings, fmt.Sprintf(
+				"%s: thin samples, %d before and %d after. A verdict needs 4 a side and a 95%% interval needs 6.",
+				row.Name, before.N, after.N))
+		}
+		if before.Unfinished+after.Unfinished > 0 {
+			warnings = append(warnings, fmt.Sprintf(
+				"%s: %d of %d before and %d of %d after never finished. Each counts as longer than the time it was watched.",
+				row.Name, before.Unfinished, before.N, after.Unfinished, after.N))
+		}
+	}
+	return warnings
+}
+
+func vantageWarnings(before, after *collector.Recording) []string {
+	outside := func(rec *collector.Recording) bool {
+		return slices.ContainsFunc(rec.Processes, func(p *collector.Process) bool { return p.External })
+	}
+	switch {
+	case outside(before) != outside(after):
+		return []string{"Only one side was recorded from outside, where less of a convergence is visible. Record both the same way."}
+	case outside(before):
+		return []string{`Recorded from outside: reconciles, actions, queue wait and backoff are not visible, and their time is under "other".`}
+	}
+	return nil
+}

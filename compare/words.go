@@ -1,0 +1,135 @@
+package compare
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/reconciletrace/reconciletrace/internal/terminal"
+)
+
+// String gives three digits and a unit, after ">" where e is only a lower bound.
+func (e Estimate) String() string {
+	text := terminal.Duration(e.Value)
+	if e.LongerThan {
+		return ">" + text
+	}
+	return text
+}
+
+// String gives "190ms to 220ms", or "-" for nil.
+func (i *Interval) String() string {
+	switch {
+	case i == nil:
+		return "-"
+	case i.High.LongerThan:
+		return terminal.Duration(i.Low.Value) + " or more"
+	}
+	return terminal.Duration(i.Low.Value) + " to " + i.High.String()
+}
+
+// String gives "-96%" or "+12%", after "≤" or "≥" where c is only a bound, or "-" for nil.
+func (c *Change) String() string {
+	if c == nil {
+		return "-"
+	}
+	percent, bound := 100*(c.Ratio-1), ""
+	switch {
+	case c.AtMost:
+		percent, bound = math.Ceil(percent), "≤"
+	case c.AtLeast:
+		percent, bound = math.Floor(percent), "≥"
+	}
+	return fmt.Sprintf("%s%+d%%", bound, int64(math.Round(percent)))
+}
+
+// Conclusion gives the verdict in words, such as "at least 25× sooner (p=0.002)".
+func (r Row) Conclusion() string {
+	if r.Verdict == Unknown {
+		return "no verdict (" + r.Doubt + ")"
+	}
+	p := fmt.Sprintf(" (p=%.3f)", r.P)
+	if r.P < 0.001 {
+		p = " (p<0.001)"
+	}
+	switch {
+	case r.Verdict == Better:
+		return r.Change.factor(false) + "sooner" + p
+	case r.Verdict == Worse:
+		return r.Change.factor(true) + "slower" + p
+	}
+	return "no clear change" + p
+}
+
+// factor is empty where the medians do not show the difference, as when only some rollouts changed.
+func (c *Change) factor(slower bool) string {
+	if c == nil || c.Ratio == 0 {
+		return ""
+	}
+	times, atLeast, atMost := c.Ratio, c.AtLeast, c.AtMost
+	if !slower {
+		times, atLeast, atMost = 1/times, atMost, atLeast
+	}
+	switch {
+	case times < 1.1 || atMost:
+		return ""
+	case atLeast:
+		return fmt.Sprintf("at least %.1f× ", math.Floor(10*times)/10)
+	}
+	return fmt.Sprintf("%.1f× ", times)
+}
+
+// Figure is one labelled value.
+type Figure struct{ Label, Value string }
+
+// Figures gives the times and counts of a kind of convergence, as they are shown.
+func (s Sample) Figures() []Figure {
+	n := strconv.Itoa(s.Time.N)
+	if s.Time.Unfinished > 0 {
+		n += fmt.Sprintf(" (%d unfinished)", s.Time.Unfinished)
+	}
+	count := func(total int64) string {
+		if total == 0 {
+			return "0"
+		}
+		return fmt.Sprintf("%d (%.1f each)", total, float64(total)/float64(s.Time.N))
+	}
+	perObject := "-"
+	if s.Counts.ActedOn > 0 {
+		perObject = fmt.Sprintf("%.1f", float64(s.Counts.Actions)/float64(s.Counts.ActedOn))
+	}
+	return s.orDashes([]Figure{
+		{"n", n},
+		{"median", s.Time.Median.String()},
+		{"95% interval", s.Time.Interval.String()},
+		{"p95", s.Time.P95.String()},
+		{"reconciles", count(s.Counts.Reconciles)},
+		{"actions", count(s.Counts.Actions)},
+		{"actions per object", perObject},
+		{"writes", count(s.Counts.Writes)},
+		{"conflicts", count(s.Counts.Conflicts)},
+	})
+}
+
+// SpanFigures gives the times and counts of a span name, as they are shown.
+func (s Sample) SpanFigures() []Figure {
+	conflicts := "-"
+	if s.Counts.Writes > 0 {
+		conflicts = strconv.FormatInt(s.Counts.Conflicts, 10)
+	}
+	return s.orDashes([]Figure{
+		{"n", strconv.Itoa(s.Time.N)},
+		{"median", s.Time.Median.String()},
+		{"95% interval", s.Time.Interval.String()},
+		{"p95", s.Time.P95.String()},
+		{"conflicts", conflicts},
+	})
+}
+
+// orDashes keeps an empty sample from reading as one that took no time.
+func (s Sample) orDashes(figures []Figure) []Figure {
+	for i := 1; i < len(figures) && s.Time.N == 0; i++ {
+		figures[i].Value = "-"
+	}
+	return figures
+}
