@@ -1,0 +1,184 @@
+package dashboards
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"errors"
+	"html/template"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/reconciletrace/reconciletrace/collector"
+	"github.com/reconciletrace/reconciletrace/compare"
+	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/internal/terminal"
+)
+
+// DefaultJaeger is where a Jaeger UI on the reader's own machine listens.
+const DefaultJaeger = "http://localhost:16686"
+
+// What a page shows at most.
+const (
+	maxFindings = 50
+	maxKinds    = 20
+	maxSpanRows = 200
+)
+
+// Run is a recording and what the rules made of it.
+type Run struct {
+	// Name says where the recording came from.
+	Name      string
+	Recording *collector.Recording
+	Diagnosis diagnose.Report
+}
+
+// Options are a page's settings. The zero value works.
+type Options struct {
+	Title string
+	// Jaeger is the UI that spans link to, DefaultJaeger if empty. Its credentials and query are left out.
+	Jaeger string
+}
+
+// WriteReport writes the page about one recording.
+func WriteReport(w io.Writer, run Run, opts Options) error {
+	p := page{Title: cmp.Or(opts.Title, run.Name), Runs: []runView{newRunView("", run)}}
+	kinds, spans := compare.Describe(run.Recording)
+	for _, kind := range kinds {
+		p.Kinds = append(p.Kinds, group{Name: kind.Name, Sides: []side{{Sample: kind}}})
+	}
+	for _, span := range spans {
+		p.Spans = append(p.Spans, group{Name: span.Name, Sides: []side{{Sample: span}}})
+	}
+	return p.write(w, opts)
+}
+
+// WriteComparison writes the page about a change.
+func WriteComparison(w io.Writer, before, after Run, opts Options) error {
+	result := compare.Recordings(before.Recording, after.Recording)
+	groups := func(rows []compare.Row) (groups []group) {
+		for _, row := range rows {
+			groups = append(groups, group{row.Name, &row, []side{{"before", row.Before}, {"after", row.After}}})
+		}
+		return groups
+	}
+	return page{
+		Title:    cmp.Or(opts.Title, before.Name+" → "+after.Name),
+		Runs:     []runView{newRunView("before", before), newRunView("after", after)},
+		Kinds:    groups(result.Kinds),
+		Spans:    groups(result.Spans),
+		Warnings: result.Warnings,
+	}.write(w, opts)
+}
+
+// page is what the template shows.
+type page struct {
+	Title        string
+	Runs         []runView
+	Kinds, Spans []group
+	Warnings     []string
+
+	Jaeger     string
+	Style      template.CSS
+	Script     template.JS
+	ScriptHash string
+}
+
+// group is a kind of convergence or a span name, in each recording.
+type group struct {
+	Name string
+	// Row is nil on a page about one recording.
+	Row   *compare.Row
+	Sides []side
+}
+
+type side struct {
+	Label string
+	compare.Sample
+}
+
+type runView struct {
+	Run
+	Label     string
+	Findings  []findingView
+	Timelines *timelines
+}
+
+type findingView struct {
+	diagnose.Finding
+	Spans []evidenceView
+}
+
+type evidenceView struct {
+	diagnose.Evidence
+	// Place is nil where no timeline shows the span.
+	Place *place
+}
+
+func newRunView(label string, run Run) runView {
+	findings := run.Diagnosis.Findings[:min(len(run.Diagnosis.Findings), maxFindings)]
+	view := runView{Run: run, Label: label, Timelines: newTimelines(run.Recording, findings)}
+	for _, finding := range findings {
+		shown := findingView{Finding: finding}
+		for _, evidence := range finding.Evidence {
+			shown.Spans = append(shown.Spans, evidenceView{evidence, view.Timelines.places[evidence.SpanID]})
+		}
+		view.Findings = append(view.Findings, shown)
+	}
+	return view
+}
+
+// Services names the operators in the recording.
+func (r runView) Services() string {
+	var names []string
+	for _, process := range r.Recording.Processes {
+		names = append(names, process.Service)
+	}
+	slices.Sort(names)
+	return clip(strings.Join(slices.Compact(names), ", "))
+}
+
+var (
+	//go:embed html/page.html
+	markup string
+	//go:embed html/style.css
+	style string
+	//go:embed html/timeline.js
+	script string
+)
+
+func (p page) write(w io.Writer, opts Options) error {
+	jaeger, err := url.Parse(cmp.Or(opts.Jaeger, DefaultJaeger))
+	if err != nil || jaeger.Host == "" || jaeger.Scheme != "http" && jaeger.Scheme != "https" {
+		return errors.New("the Jaeger UI's address must be a URL such as " + DefaultJaeger)
+	}
+	p.Jaeger = (&url.URL{Scheme: jaeger.Scheme, Host: jaeger.Host, Path: strings.TrimSuffix(jaeger.Path, "/")}).String()
+	p.Kinds = p.first(p.Kinds, maxKinds, "kinds of convergence")
+	p.Spans = p.first(p.Spans, maxSpanRows, "span names")
+
+	// The page's policy lets this script run and nothing else load, should escaping ever fail.
+	hash := sha256.Sum256([]byte(script))
+	p.Style, p.Script, p.ScriptHash = template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])
+
+	out := bufio.NewWriter(w)
+	layout := template.Must(template.New("page").Funcs(template.FuncMap{
+		"count":    terminal.Count[int],
+		"duration": terminal.Duration,
+	}).Parse(markup))
+	if err := layout.Execute(out, p); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func (p *page) first(groups []group, limit int, what string) []group {
+	if len(groups) <= limit {
+		return groups
+	}
+	p.Warnings = append(p.Warnings, "This page leaves out the "+what+" that took least time; 'rtrace compare' lists them all.")
+	return groups[:limit]
+}

@@ -1,0 +1,241 @@
+package dashboards
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/reconciletrace/reconciletrace/collector"
+	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+// What the timelines of one recording hold at most. The objects that come first get the most spans.
+const (
+	maxObjects  = 100
+	spanBudget  = 12000
+	fewestSpans = 40
+)
+
+// timelines is the data that html/timeline.js draws.
+type timelines struct {
+	Objects []timeline `json:"objects"`
+	// Total counts the recording's objects, shown or not.
+	Total int `json:"total"`
+	// Facts are shared by the marks, which repeat each other a great deal.
+	Facts []diagnose.Detail `json:"facts"`
+
+	origin    collector.Time
+	factIndex map[diagnose.Detail]int
+	// places finds the findings' evidence by span id.
+	places map[string]*place
+}
+
+// timeline is what happened to one object, and what its own reconciles did.
+type timeline struct {
+	Name  string `json:"name"`
+	Lanes []lane `json:"lanes"`
+	Marks []mark `json:"marks"`
+	// Focus is the mark to open on.
+	Focus int `json:"focus"`
+	// Omitted counts the spans before and after the period shown.
+	Omitted int `json:"omitted"`
+}
+
+// place is a span's mark.
+type place struct {
+	Object, Mark int
+	Title        string
+}
+
+// event is a span of any type.
+type event struct {
+	*collector.Span
+	record schema.Record
+	// controller is set apart since a step span does not name its own.
+	controller string
+}
+
+// interest ranks an event: a timeline opens on its first of the highest rank.
+type interest int
+
+const (
+	dull interest = iota
+	wrote
+	acted
+	failed
+	// evidence is the least of the findings' spans. Earlier ones rank higher.
+	evidence
+)
+
+// subject is an object that may get a timeline.
+type subject struct {
+	object   schema.Object
+	interest interest
+	spans    int
+	focus    *collector.Span
+	events   []event
+}
+
+func newTimelines(rec *collector.Recording, findings []diagnose.Finding) *timelines {
+	cited := citations(findings)
+	subjects := map[schema.Object]*subject{}
+	for object, e := range events(rec) {
+		s := subjects[object]
+		if s == nil {
+			s = &subject{object: object, focus: e.Span}
+			subjects[object] = s
+		}
+		s.spans++
+		if rank := max(cited[e.ID], e.interest()); rank > s.interest {
+			s.interest, s.focus = rank, e.Span
+		}
+	}
+	// An object shares its most telling span with the request that wrote it. The narrower view comes first.
+	chosen := slices.SortedFunc(maps.Values(subjects), func(a, b *subject) int {
+		if a.interest != b.interest {
+			return cmp.Compare(b.interest, a.interest)
+		}
+		if a.spans != b.spans && a.interest >= evidence {
+			return cmp.Compare(a.spans, b.spans)
+		} else if a.spans != b.spans {
+			return cmp.Compare(b.spans, a.spans)
+		}
+		return cmp.Compare(a.object.String()+a.object.Group, b.object.String()+b.object.Group)
+	})
+	chosen = chosen[:min(len(chosen), maxObjects)]
+	for _, s := range chosen {
+		s.events = make([]event, 0, s.spans)
+	}
+	for object, e := range events(rec) {
+		if s := subjects[object]; s.events != nil {
+			s.events = append(s.events, e)
+		}
+	}
+
+	t := &timelines{Total: len(subjects), origin: rec.Start, factIndex: map[diagnose.Detail]int{}, places: map[string]*place{}}
+	left := spanBudget
+	for _, s := range chosen {
+		s.keep(max(fewestSpans, left/4), cited)
+		left -= len(s.events)
+		t.add(s, cited)
+	}
+	return t
+}
+
+func citations(findings []diagnose.Finding) map[trace.SpanID]interest {
+	cited := map[trace.SpanID]interest{}
+	rank := evidence
+	for _, finding := range slices.Backward(findings) {
+		for _, span := range slices.Backward(finding.Evidence) {
+			if id, err := trace.SpanIDFromHex(span.SpanID); err == nil {
+				cited[id] = rank
+				rank++
+			}
+		}
+	}
+	return cited
+}
+
+func (e event) interest() interest {
+	switch r := e.record.(type) {
+	case *schema.Call:
+		if r.Failed() && !r.Harmless() || r.Outcome == schema.Discarded {
+			return failed
+		}
+		if r.IsWrite() {
+			return wrote
+		}
+	case *schema.Action:
+		return acted
+	case *schema.Reconcile:
+		if r.Error != "" {
+			return failed
+		}
+	case *schema.Stall:
+		return failed
+	}
+	return dull
+}
+
+// keep cuts s down to a run of events around its focus, and the evidence wherever it lies.
+func (s *subject) keep(limit int, cited map[trace.SpanID]interest) {
+	slices.SortStableFunc(s.events, func(a, b event) int { return cmp.Compare(a.Start, b.Start) })
+	focus := slices.IndexFunc(s.events, func(e event) bool { return e.Span == s.focus })
+	from := max(0, min(focus-limit/4, len(s.events)-limit))
+	var kept []event
+	for i, e := range s.events {
+		if i >= from && i < from+limit || cited[e.ID] > 0 {
+			kept = append(kept, e)
+		}
+	}
+	s.events = kept
+}
+
+// events yields each span once for each object on whose timeline it belongs.
+func events(rec *collector.Recording) iter.Seq2[schema.Object, event] {
+	return func(yield func(schema.Object, event) bool) {
+		more := true
+		emit := func(object schema.Object, e event) { more = more && yield(object.Named(), e) }
+		// A span under a request belongs to both. It reports whether they differ.
+		under := func(request, object schema.Object, e event) bool {
+			emit(request, e)
+			apart := object.Name != "" && object.Named() != request.Named()
+			if apart {
+				emit(object, e)
+			}
+			return apart
+		}
+		for _, c := range rec.Convergences {
+			if c.Ending != schema.Idle {
+				emit(c.Object, event{&c.Span, &c.Convergence, c.Controller})
+			}
+		}
+		touched := map[schema.Object]bool{}
+		for _, pass := range rec.Reconciles {
+			whole := event{&pass.Span, &pass.Reconcile, pass.Controller}
+			emit(pass.Object, whole)
+			clear(touched)
+			child := func(span *collector.Span, record schema.Record, object schema.Object) {
+				if under(pass.Object, object, event{span, record, pass.Controller}) && !touched[object.Named()] {
+					touched[object.Named()] = true
+					emit(object, whole)
+				}
+			}
+			for _, call := range pass.Calls {
+				child(&call.Span, &call.Call, call.Object)
+			}
+			if pass.Steps == nil {
+				continue
+			}
+			for _, step := range pass.Steps.Pending {
+				child(&step.Span, &step.Pending, step.Object)
+			}
+			for _, step := range pass.Steps.Actions {
+				child(&step.Span, &step.Action, step.Object)
+			}
+			for _, step := range pass.Steps.Schedules {
+				child(&step.Span, &step.Schedule, step.Object)
+			}
+		}
+		for _, call := range rec.Calls {
+			if e := (event{&call.Span, &call.Call, call.Controller}); call.Reconcile == nil && call.Convergence != nil {
+				under(call.Convergence.Object, call.Object, e)
+			} else if call.Reconcile == nil {
+				emit(call.Object, e)
+			}
+		}
+		for _, stall := range rec.Stalls {
+			emit(stall.Object, event{&stall.Span, &stall.Stall, stall.Controller})
+		}
+		for _, informer := range rec.Informers {
+			emit(informer.Object, event{&informer.Span, &informer.Informer, informer.Controller})
+		}
+		for _, filtered := range rec.Filtered {
+			emit(filtered.Object, event{&filtered.Span, &filtered.Filtered, filtered.Controller})
+		}
+	}
+}
