@@ -1,0 +1,131 @@
+package history
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Feed is one kind in one Go representation: the stores that hold its current objects, one for each
+// watched namespace, and the versions that arrived lately.
+type Feed struct {
+	GVK          schema.GroupVersionKind
+	MetadataOnly bool
+	Opened       time.Time
+	// Declared is set once a controller or an index has asked for this watch.
+	Declared atomic.Bool
+	// Announced is set once the read that started this watch has been recorded.
+	Announced atomic.Bool
+	// Failure is the API's reason for the latest failed list or watch.
+	Failure atomic.Pointer[string]
+
+	goType reflect.Type
+	stores atomic.Pointer[[]Store]
+
+	mu sync.Mutex
+	recent
+}
+
+// Store is where an informer keeps its objects.
+type Store struct {
+	toolscache.Indexer
+	// Transform is the operator's own, if any.
+	Transform toolscache.TransformFunc
+	// Stopped, if set, says that the informer was removed.
+	Stopped func() bool
+}
+
+func newFeed(gvk schema.GroupVersionKind, goType reflect.Type, metadataOnly bool) *Feed {
+	feed := &Feed{GVK: gvk, MetadataOnly: metadataOnly, Opened: time.Now(), goType: goType}
+	feed.stores.Store(new([]Store))
+	return feed
+}
+
+// AddStore adds an informer's store.
+func (f *Feed) AddStore(store Store) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	stores := append(slices.Clone(*f.stores.Load()), store)
+	f.stores.Store(&stores)
+}
+
+func (f *Feed) find(key types.NamespacedName) (client.Object, Store) {
+	name := toolscache.NamespacedNameAsObjectName(key).String()
+	for _, store := range *f.stores.Load() {
+		item, _, _ := store.GetByKey(name) // An in-memory store never fails.
+		if obj, ok := item.(client.Object); ok {
+			return obj, store
+		}
+	}
+	return nil, Store{}
+}
+
+// Current returns the version that a cached read would see now.
+func (f *Feed) Current(key types.NamespacedName) Version {
+	obj, _ := f.find(key)
+	if obj == nil {
+		return Version{}
+	}
+	return f.annotate(Version{Object: obj})
+}
+
+// annotate restores the managedFields that a transform may have stripped from a cached version.
+func (f *Feed) annotate(v Version) Version {
+	v.Transformed = slices.ContainsFunc(*f.stores.Load(), func(s Store) bool { return s.Transform != nil })
+	if v.Transformed && v.Known() {
+		v.Fields = f.Arrival(v.Object.GetUID(), v.ResourceVersion()).Fields
+	}
+	return v
+}
+
+// AsCached returns a copy of obj as the cache would hold it, or obj where that is unknown.
+func (f *Feed) AsCached(obj client.Object) client.Object {
+	_, store := f.find(client.ObjectKeyFromObject(obj))
+	if store.Transform == nil {
+		return obj
+	}
+	item, err := store.Transform(obj.DeepCopyObject())
+	if cached, ok := item.(client.Object); ok && err == nil {
+		return cached
+	}
+	return obj
+}
+
+// Indexed reports whether a field index of the cache would list obj under value.
+func (f *Feed) Indexed(obj client.Object, field, value string) bool {
+	stores := *f.stores.Load()
+	if len(stores) == 0 || reflect.TypeOf(obj) != f.goType {
+		return false
+	}
+	index := stores[0].GetIndexers()["field:"+field]
+	if index == nil {
+		return false
+	}
+	keys, _ := index(obj) // An object that cannot be indexed is not listed.
+	return slices.Contains(keys, "__all_namespaces/"+value)
+}
+
+// Len counts the objects held.
+func (f *Feed) Len() (n int) {
+	for _, store := range *f.stores.Load() {
+		n += len(store.ListKeys())
+	}
+	return n
+}
+
+func (f *Feed) expire(cutoff time.Time) {
+	// An informer's IsStopped takes its lock, so it is asked outside ours.
+	before := f.stores.Load()
+	running := slices.DeleteFunc(slices.Clone(*before), func(s Store) bool { return s.Stopped != nil && s.Stopped() })
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.stores.CompareAndSwap(before, &running)
+	f.release(cutoff)
+}

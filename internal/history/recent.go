@@ -1,0 +1,121 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// A feed keeps between one and two times this many objects' arrivals.
+	recentObjects  = 1024
+	recentVersions = 8
+)
+
+// recent is the versions that arrived lately, oldest first for each object.
+type recent struct {
+	arrivals generations[types.UID, []arrival]
+	newest   string
+}
+
+// arrival outlives its Object, which expires, so that managedFields stay known.
+type arrival struct {
+	Version
+	resourceVersion string
+}
+
+// Observe notes a version on its way into the store. fields are its managedFields before the
+// operator's transform, and nil where there is no transform.
+func (f *Feed) Observe(obj client.Object, fields []metav1.ManagedFieldsEntry) {
+	uid, version := obj.GetUID(), obj.GetResourceVersion()
+	now := time.Now()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if Older(f.newest, version) {
+		f.newest = version
+	}
+	chain, _ := f.arrivals.get(uid)
+	if len(chain) > 0 && !Older(chain[len(chain)-1].resourceVersion, version) {
+		return // A relist delivers versions again.
+	}
+	if len(chain) == recentVersions {
+		chain = slices.Delete(chain, 0, 1)
+	}
+	f.arrivals.put(uid, append(chain, arrival{Version{Object: obj, Fields: fields, Arrived: now}, version}), recentObjects)
+}
+
+// Arrival returns one version, if it arrived lately. Its Object may have expired.
+func (f *Feed) Arrival(uid types.UID, resourceVersion string) Version {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	chain, _ := f.arrivals.get(uid)
+	for _, a := range chain {
+		if a.resourceVersion == resourceVersion {
+			return a.Version
+		}
+	}
+	return Version{}
+}
+
+// Replaced returns the version that arrived just before the given one. arrived is false while that
+// is still to come; the Version is unknown where none came lately.
+func (f *Feed) Replaced(uid types.UID, resourceVersion string) (_ Version, arrived bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	chain, _ := f.arrivals.get(uid)
+	for i, a := range chain {
+		if Older(a.resourceVersion, resourceVersion) {
+			continue
+		}
+		if i == 0 {
+			return Version{}, true
+		}
+		return chain[i-1].Version, true
+	}
+	return Version{}, false
+}
+
+// Winner returns the version that beat a write based on base and answered at the given time: the
+// newest that had arrived by then, else the first to arrive after. since is when base was replaced,
+// as far as is remembered.
+func (f *Feed) Winner(uid types.UID, base string, answered time.Time) (winner Version, since time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	chain, _ := f.arrivals.get(uid)
+	for _, a := range chain {
+		switch {
+		case !Older(base, a.resourceVersion):
+		case since.IsZero():
+			winner, since = a.Version, a.Arrived
+		case !a.Arrived.After(answered):
+			winner = a.Version
+		}
+	}
+	return winner, since
+}
+
+// Passed reports whether the watch has moved beyond the given version of an object, so that its
+// absence from the store is a later deletion and not a lag.
+func (f *Feed) Passed(uid types.UID, resourceVersion string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if chain, ok := f.arrivals.get(uid); ok {
+		return Older(resourceVersion, chain[len(chain)-1].resourceVersion)
+	}
+	return !Older(f.newest, resourceVersion)
+}
+
+// release drops the objects, which can be large, of the versions that arrived before cutoff.
+func (r *recent) release(cutoff time.Time) {
+	for chain := range r.arrivals.values() {
+		for i := 0; i < len(chain) && chain[i].Arrived.Before(cutoff); i++ {
+			chain[i].Object = nil
+			if i+1 < len(chain) && chain[i+1].Arrived.Before(cutoff) {
+				chain[i].Fields = nil
+			}
+		}
+	}
+}

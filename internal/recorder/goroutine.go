@@ -1,0 +1,62 @@
+package recorder
+
+import (
+	"bytes"
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Asking for a goroutine's id costs microseconds, so reconciles give theirs only at first, and for
+// good once a call without the reconcile's context has been seen.
+const probationReconciles = 64
+
+// goroutines finds the reconcile behind a call made with context.TODO or context.Background.
+type goroutines struct {
+	running atomic.Int64
+	needed  atomic.Bool
+	passes  sync.Map
+}
+
+func goroutineID() string {
+	var header [32]byte
+	id, _, _ := bytes.Cut(header[:runtime.Stack(header[:], false)], []byte(" ["))
+	return string(id)
+}
+
+func (g *goroutines) enter(pass *Pass) {
+	g.running.Add(1)
+	if g.needed.Load() || pass.record.Seq <= probationReconciles {
+		pass.goroutine = goroutineID()
+		g.passes.Store(pass.goroutine, pass)
+	}
+}
+
+func (g *goroutines) leave(pass *Pass) {
+	g.running.Add(-1)
+	if pass.goroutine != "" {
+		g.passes.Delete(pass.goroutine)
+	}
+}
+
+// Scope returns the context that says where a call belongs: ctx, or that of the reconcile that runs
+// on this goroutine where ctx does not descend from it. It is not for making the call.
+func (r *Recorder) Scope(ctx context.Context) context.Context {
+	if r == nil || PassFrom(ctx) != nil || r.goroutines.running.Load() == 0 {
+		return ctx
+	}
+	// A context that can be cancelled is most likely a runnable's or a webhook's.
+	if _, timed := ctx.Deadline(); ctx.Done() != nil && !timed && !r.goroutines.needed.Load() && r.seq.Load() > probationReconciles {
+		return ctx
+	}
+	found, _ := r.goroutines.passes.Load(goroutineID())
+	pass, ok := found.(*Pass)
+	if ok || r.seq.Load() > probationReconciles {
+		r.goroutines.needed.Store(true)
+	}
+	if !ok {
+		return ctx
+	}
+	return pass.ctx
+}

@@ -1,0 +1,118 @@
+// Package recorder turns what an operator does into spans. The middleware feeds it from inside the
+// operator, and the proxy from outside.
+//
+// Locks are taken in this order: Controller, Pass, then the ledger, the history or the backlog.
+package recorder
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/reconciletrace/reconciletrace/internal/diff"
+	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+// Config is what a Recorder needs.
+type Config struct {
+	Provider trace.TracerProvider
+	// Process is stamped on every span. Leave it empty where the provider's resource has one.
+	Process string
+	Differ  *diff.Differ
+	History *history.History
+	// Scheme names the kinds of the objects in step calls. Without one, Go types do.
+	Scheme *runtime.Scheme
+	Log    logr.Logger
+	// Manager is the field manager of a write that names none.
+	Manager string
+	// StallAfter is when work is overdue, and SettleAfter how much quiet ends a convergence.
+	StallAfter, SettleAfter time.Duration
+}
+
+const (
+	defaultStallAfter  = 5 * time.Second
+	defaultSettleAfter = time.Second
+)
+
+// Recorder records one operator. A nil Recorder records nothing.
+type Recorder struct {
+	Config
+	tracer trace.Tracer
+	seq    atomic.Int64
+	ledger *ledger
+
+	backlog    backlog
+	goroutines goroutines
+	sweeper    sweeper
+	panicked   sync.Once
+
+	mu          sync.Mutex
+	controllers []*Controller
+}
+
+// New makes a Recorder. It runs no goroutine while nothing is open.
+func New(config Config) *Recorder {
+	if config.StallAfter <= 0 {
+		config.StallAfter = defaultStallAfter
+	}
+	if config.SettleAfter <= 0 {
+		config.SettleAfter = defaultSettleAfter
+	}
+	return &Recorder{
+		Config: config,
+		tracer: config.Provider.Tracer(schema.ScopeName, trace.WithInstrumentationVersion(fmt.Sprint(schema.Version))),
+		ledger: newLedger(config.Manager),
+	}
+}
+
+// Guard, when deferred, keeps a panic in recording code from the operator. It must not cover the
+// operator's own code.
+func (r *Recorder) Guard() {
+	if problem := recover(); problem != nil && r != nil {
+		r.panicked.Do(func() {
+			r.Log.Error(fmt.Errorf("%v", problem), "Tracing hit a bug and lost a span; the operator is unaffected",
+				"stack", string(debug.Stack()))
+		})
+	}
+}
+
+func (r *Recorder) start(ctx context.Context, name string, at time.Time, opts ...trace.SpanStartOption) trace.Span {
+	_, span := r.tracer.Start(ctx, name, append(opts, trace.WithTimestamp(at))...) //nolint:spancheck // The caller ends it.
+	return span
+}
+
+// describe puts record on span. failure is empty, or the reason that shows the span in red.
+func (r *Recorder) describe(span trace.Span, record schema.Record, failure string) {
+	if !span.IsRecording() {
+		return
+	}
+	attributes := schema.Attributes(record)
+	if r.Process != "" {
+		attributes = append(attributes, attribute.String(schema.ProcessKey, r.Process))
+	}
+	span.SetAttributes(attributes...)
+	if failure != "" {
+		span.SetStatus(codes.Error, failure)
+	}
+}
+
+// emit records a span that is already over.
+func (r *Recorder) emit(ctx context.Context, record schema.Record, from, to time.Time, failure string) {
+	span := r.start(ctx, record.SpanName(), from)
+	r.describe(span, record, failure)
+	span.End(trace.WithTimestamp(to))
+}
+
+func under(parent trace.SpanContext) context.Context {
+	return trace.ContextWithSpanContext(context.Background(), parent)
+}
