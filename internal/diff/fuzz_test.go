@@ -96,6 +96,7 @@ func FuzzPatch(f *testing.F) {
 	f.Add(`[{"op":"move","from":"/spec/containers/0","path":"/spec/containers/1/x"},{"op":"remove","path":""}]`)
 	f.Add(`{"spec":{"$retainKeys":["containers"],"containers":[{"name":"db","$patch":"delete"}]},"status":null}`)
 	f.Add(`{"metadata":{"$deleteFromPrimitiveList/finalizers":["example.com/one"]},"spec":{"$setElementOrder/containers":[{"name":"agent"}]}}`)
+	f.Add(`{"spec":{"$retainKeys":[[]]}}`)
 	d, pod := newDiffer(f), newPod(f)
 	f.Fuzz(func(t *testing.T, body string) {
 		for _, pt := range []types.PatchType{types.JSONPatchType, types.MergePatchType, types.StrategicMergePatchType, types.ApplyPatchType} {

@@ -172,14 +172,28 @@ func (m *matching) matchUnkeyed() {
 	for ; i >= 0 && j >= 0 && !m.taken[i] && m.old[j] == unmatched && same(m.a.entry(i), m.b.entry(j)); i, j = i-1, j-1 {
 		m.pair(i, j, true)
 	}
-	for k := range min(i, j) + 1 {
-		// Scalars repeat, so two that are equal and in the same place need not belong together.
-		if x := m.a.entry(k); !m.taken[k] && x.shape() != scalar && same(x, m.b.entry(k)) {
-			m.pair(k, k, true)
-		}
-	}
+	m.matchRuns()
 	matchBy(m, func(i int) uint64 { return m.a.entry(i).digest() | 1 }, func(j int) uint64 { return m.b.entry(j).digest() | 1 })
 	matchBy(m, func(i int) string { return keyOf(m.a.entry(i), "name") }, func(j int) string { return keyOf(m.b.entry(j), "name") })
+}
+
+// matchRuns looks for each entry where a small edit would have left it: after the last match, one
+// further, or in its own place. Scalars repeat, so two that are equal need not belong together.
+func (m *matching) matchRuns() {
+	next := 0
+	for j := range m.old {
+		for _, i := range [...]int{next, next + 1, j} {
+			if m.old[j] != unmatched || i >= len(m.taken) || m.taken[i] {
+				continue
+			}
+			if x := m.a.entry(i); x.shape() != scalar && same(x, m.b.entry(j)) {
+				m.pair(i, j, true)
+			}
+		}
+		if m.old[j] != unmatched {
+			next = m.old[j] + 1
+		}
+	}
 }
 
 // matchBy pairs, in order, the unmatched entries that have the same non-zero identity.

@@ -87,13 +87,20 @@ func (w *walker) strategic(base runtime.Object, patch map[string]any) {
 		}
 	}
 	before := mentioned(old, patch)
-	after, err := strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(before), runtime.DeepCopyJSON(patch), base)
-	if err != nil {
+	after := strategicMerge(before, patch, base)
+	if after == nil {
 		w.stated = true
 		w.members(old, untyped(withoutDirectives(patch)))
 		return
 	}
-	w.members(node{json: before}, untyped(withoutDirectives(map[string]any(after))))
+	w.members(node{json: before}, untyped(withoutDirectives(after)))
+}
+
+// strategicMerge gives nil for a patch that does not fit. The library panics on some of those.
+func strategicMerge(before, patch map[string]any, goType runtime.Object) map[string]any {
+	defer func() { _ = recover() }()
+	after, _ := strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(before), runtime.DeepCopyJSON(patch), goType)
+	return after
 }
 
 // mentioned copies the members of base that a strategic patch can affect.
