@@ -105,12 +105,15 @@ func overall(rows []Row) Verdict {
 
 func gapWarnings(side string, rec *collector.Recording) (warnings []string) {
 	for _, process := range rec.Processes {
-		if len(process.Gaps) == 0 && process.Dropped == 0 {
+		// What an operator did before the recording began is no gap in it.
+		if process.Whole(process.Start, process.End) {
 			continue
 		}
 		var missing int64
 		for _, gap := range process.Gaps {
-			missing += gap.Reconciles + gap.Children
+			if gap.To >= process.Start {
+				missing += gap.Reconciles + gap.Children
+			}
 		}
 		warnings = append(warnings, fmt.Sprintf(
 			"There are gaps in %q: at least %s of %s lost or sampled away. The rest is no fair sample; record again without sampling.",

@@ -104,13 +104,21 @@ func TestUnfinishedBoundsOnlyTheFiguresThatItCouldMove(t *testing.T) {
 }
 
 func TestGapsForbidAVerdict(t *testing.T) {
-	for _, process := range []collector.Process{{Dropped: 3}, {Gaps: []collector.Gap{{Reconciles: 3}}}} {
+	for _, process := range []collector.Process{{Dropped: 3, Gaps: []collector.Gap{{}}}, {Gaps: []collector.Gap{{Reconciles: 3}}}} {
 		after := rollouts(around(900, 10)...)
 		after.Processes[0] = &process
 		result := Recordings(rollouts(around(200, 10)...), after)
 		if !result.Gaps || result.Verdict != Unknown || !strings.Contains(result.Warnings[0], `"after": at least 3 spans`) {
 			t.Errorf("got %s, %q", result.Verdict, result.Warnings)
 		}
+	}
+}
+
+func TestALateStartIsNoGap(t *testing.T) {
+	after := rollouts(around(900, 10)...)
+	after.Processes[0] = &collector.Process{Start: 100, End: 200, Gaps: []collector.Gap{{To: 99, Reconciles: 3}}}
+	if result := Recordings(rollouts(around(200, 10)...), after); result.Verdict != Worse {
+		t.Errorf("got %s, %q", result.Verdict, result.Warnings)
 	}
 }
 

@@ -56,7 +56,9 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-	// commands
+		// commands
+		newCompare(),
+		newReport(),
 	)
 	return root
 }
