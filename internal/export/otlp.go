@@ -50,12 +50,9 @@ func dialOTLP(ctx context.Context, endpoint string, resource []attribute.KeyValu
 	default:
 		endpoint = "http://localhost:4318"
 	}
-	u, err := url.Parse(cmp.Or(endpoint, inEnvironment))
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("OTLP endpoint %q is not an http or https URL, such as http://localhost:4318", cmp.Or(endpoint, inEnvironment))
-	}
-	if u.User != nil {
-		return nil, fmt.Errorf("OTLP endpoint %s holds a user name, which would not be sent; put credentials in OTEL_EXPORTER_OTLP_HEADERS", u.Redacted())
+	u, err := ParseEndpoint(cmp.Or(endpoint, inEnvironment))
+	if err != nil {
+		return nil, err
 	}
 	if protocol == "" && u.Port() == "4317" {
 		protocol = protocolGRPC
@@ -93,10 +90,7 @@ func newClient(protocol string, endpoint *url.URL) (otlptrace.Client, error) {
 	case protocolProto, protocolJSON:
 		options := []otlptracehttp.Option{otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retry))}
 		if endpoint != nil {
-			if strings.Trim(endpoint.Path, "/") == "" {
-				endpoint.Path = "/v1/traces"
-			}
-			options = append(options, otlptracehttp.WithEndpointURL(endpoint.String()))
+			options = append(options, otlptracehttp.WithEndpointURL(WithDefaultPath(endpoint, TracesPath)))
 		}
 		return otlptracehttp.NewClient(options...), nil
 	}

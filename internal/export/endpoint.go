@@ -1,0 +1,35 @@
+package export
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// TracesPath is where OTLP over HTTP takes spans.
+const TracesPath = "/v1/traces"
+
+// ParseEndpoint checks a receiver's URL. The OTLP clients would fall back to localhost in silence.
+func ParseEndpoint(endpoint string) (*url.URL, error) {
+	if strings.Contains(endpoint, "@") {
+		return nil, errors.New("the endpoint holds a user name, which would not be sent; put credentials in OTEL_EXPORTER_OTLP_HEADERS")
+	}
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("endpoint %q is not an http or https URL, such as http://localhost:4318", endpoint)
+	}
+	if _, err := strconv.ParseUint(u.Port(), 10, 16); err != nil && u.Port() != "" {
+		return nil, fmt.Errorf("endpoint %q has a port over 65535", endpoint)
+	}
+	return u, nil
+}
+
+// WithDefaultPath returns u, with path if it has none.
+func WithDefaultPath(u *url.URL, path string) string {
+	if strings.Trim(u.Path, "/") == "" {
+		return u.JoinPath(path).String()
+	}
+	return u.String()
+}
