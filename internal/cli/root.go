@@ -59,6 +59,7 @@ func newRoot() *cobra.Command {
 		// commands
 		newCompare(),
 		newReport(),
+		newPush(),
 	)
 	return root
 }
