@@ -1,0 +1,6 @@
+apiVersion: 1
+providers:
+  - name: reconciletrace
+    type: file
+    options:
+      path: /dashboards
