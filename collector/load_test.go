@@ -160,7 +160,7 @@ func TestEachProcessCountsForItself(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
-	text := file(t, []attribute.KeyValue{attribute.Int(schema.VersionKey, schema.Version+1)}, rollout...)
+	text := bytes.ReplaceAll(file(t, nil, rollout...), []byte(`"rtrace.schema","value":{"intValue":"`), []byte(`"rtrace.schema","value":{"intValue":"9`))
 	if _, err := collector.Read(bytes.NewReader(text)); err == nil || !strings.Contains(err.Error(), "install a newer rtrace") {
 		t.Errorf("got %v", err)
 	}

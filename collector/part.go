@@ -45,7 +45,7 @@ func (p *part) add(s *source.Span) error {
 		p.foreign.keep()
 		return nil
 	}
-	if err := checkVersion(describe(s, schema.VersionKey)); err != nil {
+	if err := checkVersion(s); err != nil {
 		return err
 	}
 	var err error
@@ -124,15 +124,11 @@ func spanOf(s *source.Span) Span {
 	return Span{TraceID: s.TraceID, ID: s.ID, Parent: s.Parent, Start: start, End: start.Add(duration)}
 }
 
-// describe finds what is on the resource, or on each span under an operator's own TracerProvider.
-func describe(s *source.Span, key string) []byte {
-	if value := source.Find(s.Attributes, key); value != nil {
-		return value
+func checkVersion(s *source.Span) error {
+	text := source.Find(s.Resource, schema.VersionKey)
+	if text == nil && string(s.ScopeName) == schema.ScopeName { // under an operator's own TracerProvider
+		text = s.ScopeVersion
 	}
-	return source.Find(s.Resource, key)
-}
-
-func checkVersion(text []byte) error {
 	if len(text) == 0 {
 		return nil
 	}
@@ -143,7 +139,10 @@ func checkVersion(text []byte) error {
 }
 
 func (p *part) processOf(s *source.Span) *Process {
-	id, service := describe(s, schema.ProcessKey), source.Find(s.Resource, "service.name")
+	id, service := source.Find(s.Attributes, schema.ProcessKey), source.Find(s.Resource, "service.name")
+	if id == nil {
+		id = source.Find(s.Resource, schema.ProcessKey)
+	}
 	if p.process == nil || p.process.ID != string(id) || p.process.Service != string(service) {
 		p.process = p.builder.process(string(id), string(service))
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -26,7 +27,7 @@ import (
 // shutdownWithin leaves the rest of an operator's exit some of the 3 s that tracing may add to it.
 const shutdownWithin = 2500 * time.Millisecond
 
-var ownScope = Scope{Name: schema.ScopeName}
+var ownScope = Scope{schema.ScopeName, strconv.Itoa(schema.Version)}
 
 // Options say where spans go; see trace.Export.
 type Options struct {

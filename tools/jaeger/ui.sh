@@ -7,6 +7,7 @@ cd "$(dirname "$0")/../.."
 recordings=${RECORDINGS:-rtrace-demo}
 ui=${JAEGER_UI:-127.0.0.1:16686}
 thrift=${JAEGER_THRIFT:-127.0.0.1:14268}
+grpc=${JAEGER_GRPC:-127.0.0.1:16685} # Its /api/v3 calls this port, so it cannot be left to chance.
 
 if curl --silent --output /dev/null --noproxy '*' "http://$ui/"; then
   echo "Something listens on $ui already. Stop it, or load the recordings there with rtrace push." >&2
@@ -29,7 +30,7 @@ else
   any=127.0.0.1:0
   JAEGER_DISABLED=true jaeger-all-in-one \
     --query.http-server.host-port "$ui" --collector.http-server.host-port "$thrift" \
-    --query.grpc-server.host-port $any --collector.grpc-server.host-port $any \
+    --query.grpc-server.host-port "$grpc" --collector.grpc-server.host-port $any \
     --admin.http.host-port $any --http-server.host-port $any \
     --processor.jaeger-binary.server-host-port $any --processor.jaeger-compact.server-host-port $any \
     --processor.zipkin-compact.server-host-port $any \
