@@ -32,12 +32,16 @@ type Request struct {
 	Site       string
 	// Object is the caller's own, if it gave one of this kind. It is not kept past Begin.
 	Object client.Object
+	// Body is what is sent in Object's place where that is of another kind, such as Scale.
+	Body client.Object
 	// Base is the version that the caller read. Where it is unknown the informers are asked.
 	Base          history.Version
 	Manager       string
 	DryRun, Force bool
 	// Locked is true for a delete with a resourceVersion precondition.
 	Locked bool
+	// SetsGrace is true for a delete with a grace period, which can hasten one that is under way.
+	SetsGrace bool
 }
 
 // Response is what came of a call.
@@ -47,6 +51,8 @@ type Response struct {
 	// Version is the answer's resourceVersion where the answer is of another kind, such as Scale.
 	Version string
 	Err     error
+	// Unsent is true where the client gave up before it tried to reach the server.
+	Unsent bool
 	// PatchType and Patch are the body of a patch or an apply, which a client makes as it sends.
 	PatchType types.PatchType
 	Patch     []byte
@@ -86,6 +92,8 @@ type Call struct {
 	base, sent, response history.Version
 	// ownLatest is this process's last write to the object before the answer came.
 	ownLatest *ownWrite
+	// repeated is true for a delete of an object that is already being deleted.
+	repeated bool
 	// keptVersion is true where the server accepted the write and made no new version.
 	keptVersion bool
 
@@ -135,7 +143,9 @@ func (c *Call) End(response Response) (record schema.Call) {
 		return record
 	}
 	defer c.rec.Guard()
-	c.end = time.Now()
+	if c.end.IsZero() {
+		c.end = time.Now()
+	}
 	c.describeAnswer(response)
 	if c.record.IsWrite() {
 		c.judge(response)
@@ -182,6 +192,12 @@ func (c *Call) describeAnswer(response Response) {
 		notes.Failure = redact.Failure(response.Err)
 		notes.Failure.Resource = cmp.Or(response.Resource, notes.Failure.Resource)
 		record.Outcome, record.Notes = failedOutcome(notes.Failure), notes
+		if response.Unsent && record.Outcome == schema.Unknown {
+			record.Outcome = schema.Rejected
+			if notes.Failure.Reason == "Connection" {
+				notes.Failure.Reason = "Client"
+			}
+		}
 	}
 	if obj := response.Object; obj != nil && response.Err == nil {
 		c.response = history.Version{Object: obj}

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"math"
 	"sync"
 	"time"
 
@@ -113,7 +114,7 @@ func (c *Controller) sweep(now time.Time, tidy bool) bool {
 	overdue := 0
 	for _, state := range c.open {
 		if state.running != nil {
-			if c.reportRunning(state.running, now, false) {
+			if c.reportRunning(state.running, now, math.MaxInt64) {
 				overdue++
 			}
 			continue
@@ -125,7 +126,7 @@ func (c *Controller) sweep(now time.Time, tidy bool) bool {
 		c.release(state)
 	}
 	if tidy {
-		c.reportQueued(now, overdue)
+		c.reportQueued(now, c.rec.StallAfter, overdue)
 	}
 	return moreFiltered || len(c.open) > 0 || c.ready > 0
 }
@@ -136,7 +137,7 @@ func (c *Controller) close(now time.Time) {
 	defer c.mu.Unlock()
 	for _, state := range c.open {
 		if state.running != nil {
-			c.reportRunning(state.running, now, true)
+			c.reportRunning(state.running, now, 0) // The span is all that will be left of it.
 		}
 		state.endRetrying(0)
 		if state.current != nil {

@@ -3,7 +3,9 @@ package recorder
 import (
 	"bytes"
 	"context"
+	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -46,17 +48,23 @@ func (r *Recorder) Scope(ctx context.Context) context.Context {
 	if r == nil || PassFrom(ctx) != nil || r.goroutines.running.Load() == 0 {
 		return ctx
 	}
-	// A context that can be cancelled is most likely a runnable's or a webhook's.
-	if _, timed := ctx.Deadline(); ctx.Done() != nil && !timed && !r.goroutines.needed.Load() && r.seq.Load() > probationReconciles {
+	if !insideRun() {
 		return ctx
 	}
+	r.goroutines.needed.Store(true)
 	found, _ := r.goroutines.passes.Load(goroutineID())
-	pass, ok := found.(*Pass)
-	if ok || r.seq.Load() > probationReconciles {
-		r.goroutines.needed.Store(true)
+	if pass, ok := found.(*Pass); ok {
+		return pass.ctx
 	}
-	if !ok {
-		return ctx
-	}
-	return pass.ctx
+	return ctx
+}
+
+var runEntry = reflect.ValueOf((*Controller).Run).Pointer()
+
+// insideRun reports whether this goroutine is running a reconcile.
+func insideRun() bool {
+	var pcs [96]uintptr
+	return slices.ContainsFunc(pcs[:runtime.Callers(2, pcs[:])], func(pc uintptr) bool {
+		return runtime.FuncForPC(pc).Entry() == runEntry
+	})
 }

@@ -21,6 +21,7 @@ const (
 
 // sighting is one object as a reconcile first read it and as it last saw it. Both are pointers;
 // they are diffed only when a later reconcile that did something finds the object changed.
+// One with no name stands for a list.
 type sighting struct {
 	gvk kschema.GroupVersionKind
 	key types.NamespacedName
@@ -58,15 +59,53 @@ func findSighting(sightings []sighting, gvk kschema.GroupVersionKind, key types.
 func (p *Pass) gatherNews() {
 	previous := p.controller.swapSightings(p)
 	if p.writes+p.actions > 0 && p.span.IsRecording() {
-		for _, now := range p.sightings {
-			if then := findSighting(previous, now.gvk, now.key); then != nil && now.read && now.first != nil {
-				p.compare(now.gvk, then.last, now.first)
-			}
-		}
+		p.compareAll(previous)
 	}
 	for i := range p.sightings {
 		p.sightings[i].first = nil
 	}
+}
+
+func (p *Pass) compareAll(previous []sighting) {
+	for _, now := range p.sightings {
+		if then, looked := lookedFor(previous, now); looked && now.read && now.first != nil {
+			p.compare(now.gvk, then.last, now.first)
+		}
+	}
+	for _, then := range previous {
+		if now, looked := lookedFor(p.sightings, then); looked && now.read && now.first == nil && then.last != nil {
+			p.noteRemoved(then.gvk, then.last)
+		}
+	}
+}
+
+// lookedFor returns a reconcile's sighting of an object, or of the list that did not hold it.
+func lookedFor(sightings []sighting, object sighting) (_ sighting, looked bool) {
+	found := findSighting(sightings, object.gvk, object.key)
+	for _, namespace := range []string{object.key.Namespace, ""} {
+		if found == nil && len(sightings) < maxSightings {
+			found = findSighting(sightings, object.gvk, types.NamespacedName{Namespace: namespace})
+		}
+	}
+	if found == nil {
+		return sighting{}, false
+	}
+	return *found, true
+}
+
+func (p *Pass) noteRemoved(gvk kschema.GroupVersionKind, then client.Object) {
+	news := schema.News{Object: identify(gvk.GroupKind(), then), From: then.GetResourceVersion()}
+	if then.GetDeletionTimestamp() != nil || p.rec.ledger.author(ownVersion{uid: news.Object.UID}, true) != nil {
+		return
+	}
+	if feed := p.rec.History.Best(gvk, reflect.TypeOf(then)); feed != nil {
+		// Without the event, the cache is only behind our own create.
+		if !feed.Passed(then.GetUID(), news.From) || feed.Current(client.ObjectKeyFromObject(then)).Known() {
+			return
+		}
+	}
+	news.Delivery = p.controller.delivery(p, gvk.GroupKind(), news)
+	p.notes.News = appendNote(p.notes.News, news)
 }
 
 func (c *Controller) swapSightings(pass *Pass) []sighting {
@@ -124,7 +163,7 @@ func (c *Controller) delivery(pass *Pass, kind kschema.GroupKind, news schema.Ne
 	case watch.handlers > 1 && news.Age != 0 && news.Age+pass.end.Sub(pass.start) < handlerGrace:
 		return ""
 	}
-	if handled := watch.handled.Load(); handled == nil || history.Older(*handled, news.To) {
+	if handled := watch.handled.Load(); handled == nil || history.Older(*handled, news.To) || !history.Older(news.From, *handled) {
 		return ""
 	}
 	return schema.Ignored

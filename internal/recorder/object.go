@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -123,8 +123,8 @@ func bare(v reflect.Value) reflect.Value {
 }
 
 func content(obj client.Object) reflect.Value {
-	if u, ok := obj.(*unstructured.Unstructured); ok {
-		return reflect.ValueOf(u.Object)
+	if u, ok := obj.(runtime.Unstructured); ok {
+		return reflect.ValueOf(u.UnstructuredContent())
 	}
 	return reflect.ValueOf(obj)
 }
@@ -142,4 +142,9 @@ func mainContainer(pod client.Object) (main string) {
 		}
 	}
 	return main
+}
+
+func isMetadataOnly(obj client.Object) bool {
+	_, partial := obj.(*metav1.PartialObjectMetadata)
+	return partial
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,6 +37,11 @@ func (c *Call) prepare(req Request) {
 		}
 		return
 	}
+	if req.Body != nil {
+		record.BaseVersion, record.Blind = req.Body.GetResourceVersion(), true
+		record.Locked = req.Verb == schema.Update && record.BaseVersion != ""
+		return
+	}
 	if req.Verb == schema.Update {
 		record.Locked = record.BaseVersion != ""
 	}
@@ -45,6 +51,7 @@ func (c *Call) prepare(req Request) {
 	if base := c.base.Object; base != nil {
 		record.Object.UID, record.Owner = cmp.Or(record.Object.UID, string(base.GetUID())), cmp.Or(record.Owner, controllerUID(base))
 		record.BaseVersion = cmp.Or(record.BaseVersion, base.GetResourceVersion())
+		c.repeated = req.Verb == schema.Delete && !req.SetsGrace && base.GetDeletionTimestamp() != nil
 	}
 	if req.Verb == schema.Update {
 		if record.Blind = !c.base.Known() || obj == nil; !record.Blind {
@@ -67,7 +74,7 @@ func (c *Call) unpinnedBase() history.Version {
 
 func failedOutcome(failure schema.Failure) schema.Outcome {
 	switch {
-	case failure.Code == 0 && failure.Reason != "Client", failure.Code == http.StatusGatewayTimeout:
+	case failure.Code == 0, failure.Code == http.StatusGatewayTimeout:
 		return schema.Unknown
 	case failure.Reason == "Conflict":
 		return schema.Conflict
@@ -92,7 +99,7 @@ func (c *Call) judge(response Response) {
 	record.Outcome = schema.Applied
 	switch {
 	case !c.response.Known():
-		if record.Version != "" && record.Version == record.BaseVersion {
+		if c.repeated || record.Version != "" && record.Version == record.BaseVersion {
 			record.Outcome = schema.Unchanged
 		}
 		return
@@ -208,9 +215,14 @@ func (c *Call) compareWithDeleted() {
 		return
 	}
 	if grave, found := c.rec.ledger.exhume(c.key); found {
-		// The status of a running Pod always differs from a new one's, and would crowd out the rest.
-		c.notes.Recreated = slices.DeleteFunc(c.rec.Differ.Objects(c.gvk.Kind, grave.pod, c.response.Object),
-			func(change schema.Change) bool { return diff.Under(change.Path, "status") })
+		c.notes.Recreated = slices.DeleteFunc(c.rec.Differ.Objects(c.gvk.Kind, grave.pod, c.response.Object), differsForEveryPod)
 		c.notes.Recreates, c.notes.MainContainer = grave.write.cause(), mainContainer(c.response.Object)
 	}
+}
+
+// differsForEveryPod reports whether the cluster, and not the Pod's creator, made a difference.
+func differsForEveryPod(change schema.Change) bool {
+	path := change.Path
+	chosen := diff.Under(path, "spec") || diff.Under(path, "metadata.labels") || diff.Under(path, "metadata.annotations")
+	return change.Op != schema.Truncated && (!chosen || path == "spec.nodeName" || strings.Contains(path, "kube-api-access-"))
 }

@@ -63,8 +63,18 @@ func PassFrom(ctx context.Context) *Pass {
 // Recorder returns the recorder that the reconcile belongs to.
 func (p *Pass) Recorder() *Recorder { return p.rec }
 
-// Begin starts a reconcile, and returns the context to run it with. The Pass is nil if recording failed.
-func (c *Controller) Begin(ctx context.Context, key Key) (passCtx context.Context, _ *Pass) {
+// Run records one reconcile. A panic in it is recorded and goes on its way.
+func (c *Controller) Run(ctx context.Context, key Key, do func(context.Context) (reconcile.Result, error)) (result reconcile.Result, err error) {
+	ctx, pass := c.begin(ctx, key)
+	returned := false
+	defer func() { pass.finish(result, err, returned) }()
+	result, err = do(ctx)
+	returned = true
+	return result, err
+}
+
+// begin returns the context to run the reconcile with. The Pass is nil if recording failed.
+func (c *Controller) begin(ctx context.Context, key Key) (passCtx context.Context, _ *Pass) {
 	passCtx = ctx
 	defer c.rec.Guard()
 	pass := &Pass{rec: c.rec, controller: c, key: key, start: time.Now(), reportAt: c.rec.StallAfter}
@@ -98,8 +108,7 @@ func (c *Controller) admit(ctx context.Context, pass *Pass) {
 	pass.span = c.rec.start(trace.ContextWithSpan(ctx, root.span), pass.record.SpanName(), pass.start)
 }
 
-// End finishes the reconcile. returned is false where it panicked.
-func (p *Pass) End(result reconcile.Result, err error, returned bool) {
+func (p *Pass) finish(result reconcile.Result, err error, returned bool) {
 	if p == nil {
 		return
 	}

@@ -33,6 +33,8 @@ type Read struct {
 	Subresource string
 	// List holds a list's options.
 	List *client.ListOptions
+	// Count is the number of objects read. End may be given fewer.
+	Count int
 	// Live is set once a request has left for the API server.
 	Live atomic.Bool
 
@@ -128,7 +130,7 @@ func (c *Controller) mayReconcile(kind kschema.GroupKind) bool {
 
 func (p *Pass) noteRead(read *Read, found []history.Version, primary bool) {
 	if p.count++; p.count <= maxReadLines {
-		line := schema.Read{Verb: read.Verb, Kind: read.GVK.Kind, Namespace: clip(read.Key.Namespace), Name: clip(read.Key.Name), Count: len(found)}
+		line := schema.Read{Verb: read.Verb, Kind: read.GVK.Kind, Namespace: clip(read.Key.Namespace), Name: clip(read.Key.Name), Count: read.Count}
 		if read.List != nil {
 			line.Selector = selectorText(read.List)
 		} else if len(found) > 0 {
@@ -142,7 +144,7 @@ func (p *Pass) noteRead(read *Read, found []history.Version, primary bool) {
 	if primary && !p.primaryRead {
 		p.notePrimary(read.GVK.GroupKind(), found)
 	}
-	if len(found) == 0 && read.List == nil {
+	if len(found) == 0 || read.List != nil {
 		p.sight(read.GVK, read.Key, history.Version{}, false)
 	}
 	for _, version := range found {
@@ -189,8 +191,9 @@ func (p *Pass) notePrimary(kind kschema.GroupKind, found []history.Version) {
 }
 
 func (p *Pass) noteLagging(kind kschema.GroupKind, obj client.Object) {
-	// A status cannot be seen to lag behind the first generation.
-	if obj.GetGeneration() < 2 || p.record.Object.UID == "" || controllerUID(obj) != p.record.Object.UID {
+	// Only of the built-in workloads is it known that a missing observedGeneration is still to come.
+	workload := kind.Group == "apps" && obj.GetGeneration() > 0
+	if obj.GetGeneration() < 2 && !workload || p.record.Object.UID == "" || controllerUID(obj) != p.record.Object.UID {
 		return
 	}
 	child := schema.Lagging{Object: identify(kind, obj), State: stateOf(obj)}
@@ -200,7 +203,7 @@ func (p *Pass) noteLagging(kind kschema.GroupKind, obj client.Object) {
 			break
 		}
 	}
-	if child.State.Behind() {
+	if child.State.Behind() || workload && child.State.Observed == 0 && !isMetadataOnly(obj) {
 		p.notes.Lagging = appendNote(p.notes.Lagging, child)
 	}
 }

@@ -41,11 +41,40 @@ func (p *Pass) whereabouts() (object schema.Object, flight inFlight) {
 	return p.record.Object, p.inFlight
 }
 
+// Stopping reports what is stuck, before the shutdown's cancellation frees it. A short run may end
+// before StallAfter, so less patience applies.
+func (r *Recorder) Stopping() {
+	if r == nil {
+		return
+	}
+	defer r.Guard()
+	for _, controller := range r.allControllers() {
+		controller.stopping(time.Now(), r.StallAfter*2/5)
+	}
+}
+
+func (c *Controller) stopping(now time.Time, after time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, state := range c.open {
+		if pass := state.running; pass != nil {
+			atLatest := after
+			_, flight := pass.whereabouts()
+			if _, cause := flight.describe(c.rec.History); cause != "" {
+				atLatest = 0
+			}
+			c.reportRunning(pass, now, atLatest)
+		}
+	}
+	c.starved = 0
+	c.reportQueued(now, after, 0)
+}
+
 // reportRunning reports whether pass is overdue, and says so in a span each time its age doubles.
-// At the end the span is the reconcile's only trace, so it is written whatever the age.
-func (c *Controller) reportRunning(pass *Pass, now time.Time, final bool) bool {
+// It says so regardless once the age is atLatest.
+func (c *Controller) reportRunning(pass *Pass, now time.Time, atLatest time.Duration) bool {
 	age := now.Sub(pass.start)
-	if age >= pass.reportAt || final {
+	if age >= min(pass.reportAt, atLatest) {
 		pass.reportAt = 2 * age
 		object, flight := pass.whereabouts()
 		stall := schema.Stall{Controller: c.name, Object: object, Seq: pass.record.Seq, Site: flight.site, Waiting: int64(c.ready)}
@@ -56,14 +85,14 @@ func (c *Controller) reportRunning(pass *Pass, now time.Time, final bool) bool {
 }
 
 // reportQueued reports the key that has waited longest for a worker, if it is overdue.
-func (c *Controller) reportQueued(now time.Time, overdueRunning int) {
+func (c *Controller) reportQueued(now time.Time, after time.Duration, overdueRunning int) {
 	var oldest *keyState
 	var oldestSince time.Time
 	overdue := 0
 	if c.ready > 0 || len(c.open) > 0 {
 		for _, state := range c.keys {
 			since := state.waitingSince()
-			if state.running != nil || since.IsZero() || now.Sub(since) < c.rec.StallAfter {
+			if state.running != nil || since.IsZero() || now.Sub(since) < after {
 				continue
 			}
 			overdue++

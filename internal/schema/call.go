@@ -127,7 +127,8 @@ type Rival struct {
 // Failure is an error without its text, which may quote values.
 type Failure struct {
 	Code int64 `attr:"http.response.status_code"`
-	// Reason is the API's, such as "Forbidden", or for a broken call "Canceled", "Timeout" or "Connection".
+	// Reason is the API's, such as "Forbidden"; for a broken call "Canceled", "Timeout" or
+	// "Connection"; and "Client" where the client refused to make the request.
 	Reason string       `attr:"error.type"`
 	Causes []FieldCause `attr:"rtrace.causes"`
 	// Resource is the plural that an RBAC rule names.

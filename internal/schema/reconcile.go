@@ -141,7 +141,8 @@ const (
 // News is what other writers did to an object between two reconciles of one key.
 type News struct {
 	Object Object `json:"object"`
-	// From is empty where the previous reconcile looked for the object and did not find it.
+	// From is empty where the previous reconcile looked for the object and did not find it, and To
+	// where this one did.
 	From    string   `json:"from,omitempty"`
 	To      string   `json:"to"`
 	Changes []Change `json:"changes,omitempty"`

@@ -1,0 +1,96 @@
+package middleware
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconciletrace/reconciletrace/internal/recorder"
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+// Client traces the calls made through c, and sends metadata-only Updates as patches if
+// opts.PatchMetadata is set. Within a [Reconciler] the calls join its trace; elsewhere they go to
+// opts.TracerProvider or else the global one. [NewManager]'s client is wrapped already.
+func Client(c client.Client, opts Options) client.Client {
+	if wrapped, ok := c.(*tracedClient); ok {
+		return wrapped.wrapClient(wrapped.Client, opts.PatchMetadata || wrapped.patcher != nil)
+	}
+	return plainInstance(opts, c.Scheme()).wrapClient(c, opts.PatchMetadata)
+}
+
+// tracedClient embeds the client so that it builds with every version of controller-runtime. A test
+// fails when a new verb slips past it.
+type tracedClient struct {
+	client.Client
+	*instance
+	reader reader
+	// patcher is nil unless the metadata patch is on.
+	patcher *patcher
+}
+
+func (in *instance) wrapClient(c client.Client, patchMetadata bool) *tracedClient {
+	wrapped := &tracedClient{Client: c, instance: in, reader: reader{in, c, c.Scheme()}}
+	if patchMetadata {
+		wrapped.patcher = &patcher{client: c, instance: in}
+	}
+	return wrapped
+}
+
+func (c *tracedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	return c.reader.Get(ctx, key, obj, opts...)
+}
+
+func (c *tracedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return c.reader.List(ctx, list, opts...)
+}
+
+func (c *tracedClient) Create(ctx context.Context, obj client.Object, opts ...client.CreateOption) error {
+	o := new(client.CreateOptions).ApplyOptions(opts)
+	w := c.begin(ctx, obj, recorder.Request{Verb: schema.Create, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0})
+	return w.end(obj, c.Client.Create(w.ctx, obj, opts...))
+}
+
+func (c *tracedClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
+	o := new(client.UpdateOptions).ApplyOptions(opts)
+	w := c.begin(ctx, obj, recorder.Request{Verb: schema.Update, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0})
+	if c.patcher != nil {
+		return w.end(obj, c.patcher.update(w, obj, opts))
+	}
+	return w.end(obj, c.Client.Update(w.ctx, obj, opts...))
+}
+
+func (c *tracedClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
+	w := c.begin(ctx, obj, patchRequest(patch, new(client.PatchOptions).ApplyOptions(opts), ""))
+	return w.end(obj, c.Client.Patch(w.ctx, obj, w.keep(patch), opts...))
+}
+
+func (c *tracedClient) Apply(ctx context.Context, config runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
+	w := c.beginApply(ctx, config, new(client.ApplyOptions).ApplyOptions(opts), "")
+	return c.endApply(w, config, c.Client.Apply(w.ctx, config, opts...))
+}
+
+func (c *tracedClient) Delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
+	o := new(client.DeleteOptions).ApplyOptions(opts)
+	locked := o.Preconditions != nil && o.Preconditions.ResourceVersion != nil
+	w := c.begin(ctx, obj, recorder.Request{Verb: schema.Delete, DryRun: len(o.DryRun) > 0, Locked: locked, SetsGrace: o.GracePeriodSeconds != nil})
+	return w.end(nil, c.Client.Delete(w.ctx, obj, opts...))
+}
+
+func (c *tracedClient) DeleteAllOf(ctx context.Context, obj client.Object, opts ...client.DeleteAllOfOption) error {
+	o := new(client.DeleteAllOfOptions).ApplyOptions(opts)
+	request := recorder.Request{Verb: schema.DeleteCollection, DryRun: len(o.DryRun) > 0}
+	request.Key.Namespace = o.Namespace
+	w := c.begin(ctx, obj, request)
+	return w.end(nil, c.Client.DeleteAllOf(w.ctx, obj, opts...))
+}
+
+func (c *tracedClient) Status() client.SubResourceWriter {
+	return &subresourceWriter{c.Client.Status(), c, "status"}
+}
+
+func (c *tracedClient) SubResource(name string) client.SubResourceClient {
+	inner := c.Client.SubResource(name)
+	return &subresourceClient{subresourceWriter{inner, c, name}, inner}
+}

@@ -1,0 +1,57 @@
+package middleware
+
+import (
+	"bytes"
+	"context"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/reconciletrace/reconciletrace/internal/recorder"
+)
+
+// exchange is the context of one client call, in which the transport leaves what it saw.
+type exchange struct {
+	context.Context
+	// sent is set when a request asks for a connection, which a cached read never does. It comes
+	// through httptrace, so it works on a client whose transport is not ours.
+	sent  *atomic.Bool
+	trace httptrace.ClientTrace
+	// body, if set, receives a copy of the response.
+	body *bytes.Buffer
+
+	mu sync.Mutex
+	// idleSince is when the call began or its last attempt was answered.
+	idleSince time.Time
+	attempts  int
+	wire      recorder.Wire
+}
+
+type exchangeKey struct{}
+
+func newExchange(ctx context.Context, sent *atomic.Bool) *exchange {
+	e := &exchange{sent: sent, idleSince: time.Now()}
+	e.trace.GetConn = func(string) { sent.Store(true) }
+	e.Context = httptrace.WithClientTrace(ctx, &e.trace)
+	return e
+}
+
+func (e *exchange) Value(key any) any {
+	if key == (exchangeKey{}) {
+		return e
+	}
+	return e.Context.Value(key)
+}
+
+// exchangeFrom is not nil within a call that an outer wrapper is recording.
+func exchangeFrom(ctx context.Context) *exchange {
+	e, _ := ctx.Value(exchangeKey{}).(*exchange)
+	return e
+}
+
+func (e *exchange) response(err error) recorder.Response {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return recorder.Response{Err: err, Unsent: !e.sent.Load(), Wire: e.wire}
+}

@@ -1,0 +1,120 @@
+package middleware
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
+)
+
+type newInformerFunc = func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
+
+// informerFactory looks in on the operator's own informers. Wrapping the cache instead would hide
+// the abilities that controller-runtime looks for in it.
+func (in *instance) informerFactory(options cache.Options, scheme *runtime.Scheme) newInformerFunc {
+	newInformer := options.NewInformer
+	if newInformer == nil {
+		newInformer = toolscache.NewSharedIndexInformer
+	}
+	if options.Scheme != nil {
+		scheme = options.Scheme
+	}
+	return func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+		inner := newInformer(source, example, resync, indexers)
+		gvk, err := apiutil.GVKForObject(example, scheme)
+		if err != nil {
+			return inner
+		}
+		wrapped := &informer{SharedIndexInformer: inner, instance: in, feed: in.history.Open(gvk, example)}
+		if options.NewInformer == nil { // An informer of the operator's own making may have a handler already.
+			_ = wrapped.SetWatchErrorHandlerWithContext(toolscache.DefaultWatchErrorHandler) // It fails only once started.
+		}
+		return wrapped
+	}
+}
+
+type informer struct {
+	toolscache.SharedIndexInformer
+	*instance
+	feed *history.Feed
+}
+
+// SetTransform is called once for every informer, with or without a transform. It is the one place
+// that sees each version before the store does, and with its managedFields.
+func (i *informer) SetTransform(transform toolscache.TransformFunc) error {
+	err := i.SharedIndexInformer.SetTransform(i.observing(transform))
+	if err == nil {
+		i.feed.AddStore(history.Store{Indexer: i.GetIndexer(), Transform: transform, Stopped: i.IsStopped})
+	}
+	return err
+}
+
+func (i *informer) observing(transform toolscache.TransformFunc) toolscache.TransformFunc {
+	if i.rec == nil {
+		return transform
+	}
+	return func(item any) (_ any, err error) {
+		var fields []metav1.ManagedFieldsEntry
+		if transform != nil {
+			if obj, ok := item.(client.Object); ok {
+				fields = obj.GetManagedFields()
+			}
+			if item, err = transform(item); err != nil {
+				return item, err
+			}
+		}
+		if obj, ok := item.(client.Object); ok {
+			i.observe(obj, fields)
+		}
+		return item, nil
+	}
+}
+
+func (i *informer) observe(obj client.Object, fields []metav1.ManagedFieldsEntry) {
+	defer i.rec.Guard()
+	i.feed.Observe(obj, fields)
+	i.rec.Wake()
+}
+
+// SetWatchErrorHandlerWithContext notes why an informer cannot sync, for the read that waits on it.
+func (i *informer) SetWatchErrorHandlerWithContext(handler toolscache.WatchErrorHandlerWithContext) error {
+	return i.SharedIndexInformer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *toolscache.Reflector, err error) {
+		if reflector.LastSyncResourceVersion() == "" {
+			i.feed.Failure.Store(new(redact.Failure(err).Reason))
+		}
+		handler(ctx, reflector, err)
+	})
+}
+
+func (i *informer) AddIndexers(indexers toolscache.Indexers) error {
+	i.feed.Declared.Store(true)
+	return i.SharedIndexInformer.AddIndexers(indexers)
+}
+
+func (i *informer) AddEventHandler(handler toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
+	return i.SharedIndexInformer.AddEventHandler(i.followed(handler))
+}
+
+func (i *informer) AddEventHandlerWithResyncPeriod(handler toolscache.ResourceEventHandler, period time.Duration) (toolscache.ResourceEventHandlerRegistration, error) {
+	return i.SharedIndexInformer.AddEventHandlerWithResyncPeriod(i.followed(handler), period)
+}
+
+func (i *informer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+	return i.SharedIndexInformer.AddEventHandlerWithOptions(i.followed(handler), options)
+}
+
+func (i *informer) followed(handler toolscache.ResourceEventHandler) toolscache.ResourceEventHandler {
+	handler, isController := i.hookHandler(handler, i.feed.GVK.GroupKind())
+	if isController {
+		i.feed.Declared.Store(true)
+	}
+	return handler
+}

@@ -1,0 +1,128 @@
+package middleware
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/reconciletrace/reconciletrace/internal/diff"
+	"github.com/reconciletrace/reconciletrace/internal/export"
+	"github.com/reconciletrace/reconciletrace/internal/metrics"
+	"github.com/reconciletrace/reconciletrace/trace"
+)
+
+// NewManager is ctrl.NewManager with tracing and the metadata patch, as opts say. With neither it
+// returns controller-runtime's own manager. When Start returns, the spans are flushed.
+func NewManager(cfg *rest.Config, options manager.Options, opts Options) (manager.Manager, error) {
+	differ, err := diff.New(opts.AllowValues)
+	if err != nil {
+		return nil, fmt.Errorf("middleware.Options.AllowValues: %w", err)
+	}
+	if opts.TracerProvider != nil && (opts.Endpoint != "" || opts.File != "") {
+		return nil, errors.New("--tracing-endpoint and --tracing-file do not apply to an operator with its own TracerProvider")
+	}
+	tracing := opts.traces() && !export.Disabled()
+	if cfg == nil || !tracing && !opts.PatchMetadata {
+		return manager.New(cfg, options)
+	}
+
+	m := &tracedManager{instance: newInstance(options.Logger), flush: func(context.Context) error { return nil }}
+	if options.Scheme == nil {
+		options.Scheme = clientgoscheme.Scheme
+	}
+	if tracing {
+		ownProvider := opts.TracerProvider == nil
+		if ownProvider {
+			provider, err := trace.NewProvider(context.Background(),
+				trace.Export{OTLP: opts.Tracing, Endpoint: opts.Endpoint, File: opts.File, Log: m.log})
+			if err != nil {
+				return nil, fmt.Errorf("tracing: %w", err)
+			}
+			opts.TracerProvider, m.flush = provider, provider.Shutdown
+		}
+		m.record(opts, differ, options.Scheme, cfg.UserAgent, ownProvider)
+		cfg = m.watchRequests(cfg, options.Scheme)
+	}
+	options.Cache.NewInformer = m.informerFactory(options.Cache, options.Scheme)
+	if m.Manager, err = manager.New(cfg, options); err != nil {
+		return nil, errors.Join(err, m.flush(context.Background()))
+	}
+
+	metrics.Register()
+	m.client = m.wrapClient(m.Manager.GetClient(), opts.PatchMetadata)
+	m.apiReader = &reader{m.instance, m.Manager.GetAPIReader(), options.Scheme}
+	m.cache = &tracedCache{m.Manager.GetCache(), reader{m.instance, m.Manager.GetCache(), options.Scheme}}
+	TraceRequests[reconcile.Request](m)
+	return m, nil
+}
+
+// TraceRequests lets mgr trace controllers whose requests are of type R. Call it before building
+// them. Those that take a reconcile.Request need no call, and on any other manager it does nothing.
+func TraceRequests[R comparable](mgr manager.Manager) {
+	if m, ok := mgr.(*tracedManager); ok {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.hooks = append(m.hooks, hookController[R])
+	}
+}
+
+type tracedManager struct {
+	manager.Manager
+	*instance
+	client    client.Client
+	apiReader client.Reader
+	cache     cache.Cache
+	flush     func(context.Context) error
+
+	mu    sync.Mutex
+	hooks []controllerHook
+}
+
+func (m *tracedManager) GetClient() client.Client    { return m.client }
+func (m *tracedManager) GetAPIReader() client.Reader { return m.apiReader }
+func (m *tracedManager) GetCache() cache.Cache       { return m.cache }
+
+// Add wraps a controller in place, so the manager sees the same value with the same abilities.
+func (m *tracedManager) Add(runnable manager.Runnable) error {
+	m.mu.Lock()
+	m.hook(runnable, m.hooks)
+	m.mu.Unlock()
+	return m.Manager.Add(runnable)
+}
+
+func (m *tracedManager) Start(ctx context.Context) error {
+	running, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() {
+		m.rec.Stopping()
+		cancel(context.Cause(ctx))
+	})()
+	err := m.Manager.Start(running)
+	m.rec.Close()
+	if flushErr := m.flush(context.WithoutCancel(ctx)); flushErr != nil {
+		m.log.Error(flushErr, "Flushing spans")
+	}
+	return err
+}
+
+// tracedCache records the reads that go straight to the cache.
+type tracedCache struct {
+	cache.Cache
+	reader reader
+}
+
+func (c *tracedCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	return c.reader.Get(ctx, key, obj, opts...)
+}
+
+func (c *tracedCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return c.reader.List(ctx, list, opts...)
+}

@@ -1,0 +1,51 @@
+package middleware
+
+import (
+	"flag"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+)
+
+// Options say what to record and where to send it. The zero value turns everything off.
+type Options struct {
+	// Tracing exports by OTLP, as the standard OTEL_* variables say.
+	Tracing bool
+	// Endpoint is the URL to export to. It implies Tracing.
+	Endpoint string
+	// File is a path to append OTLP JSON lines to, or "-" for standard output. Alone, it opens no
+	// connection.
+	File string
+	// PatchMetadata sends an Update that changes only labels, annotations, finalizers or owner
+	// references as a guarded patch. It is independent of tracing.
+	PatchMetadata bool
+
+	// AllowValues lists further paths whose values may be recorded, such as
+	// `metadata.annotations["example.com/hash"]` or `Pod:spec.containers[*].args`. A Secret's data
+	// is never recorded.
+	AllowValues []string
+	// TracerProvider is the operator's own, which it shuts down itself. Setting it turns tracing on,
+	// and excludes Endpoint and File.
+	TracerProvider trace.TracerProvider
+	// StallAfter is when a reconcile or a queued key is reported as stalled. The default is 5 s.
+	StallAfter time.Duration
+	// SettleAfter is how long an object must stay quiet for its convergence to end. The default is 1 s.
+	SettleAfter time.Duration
+}
+
+// BindFlags adds --tracing, --tracing-endpoint, --tracing-file and --patch-metadata to flags. The
+// current values are their defaults.
+func (o *Options) BindFlags(flags *flag.FlagSet) {
+	flags.BoolVar(&o.Tracing, "tracing", o.Tracing,
+		"Trace reconciles and export by OTLP. The standard OTEL_* variables apply.")
+	flags.StringVar(&o.Endpoint, "tracing-endpoint", o.Endpoint,
+		"Export traces to this OTLP `URL`. Implies --tracing.")
+	flags.StringVar(&o.File, "tracing-file", o.File,
+		"Append traces as OTLP JSON lines to this `path`; - is standard output.")
+	flags.BoolVar(&o.PatchMetadata, "patch-metadata", o.PatchMetadata,
+		"Send Updates that change only metadata as guarded patches.")
+}
+
+func (o *Options) traces() bool {
+	return o.Tracing || o.Endpoint != "" || o.File != "" || o.TracerProvider != nil
+}
