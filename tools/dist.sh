@@ -3,6 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+export CGO_ENABLED=${CGO_ENABLED:-0}
 version=$1 out=$2
 shift 2
 mkdir -p "$out"
@@ -12,7 +13,7 @@ cp LICENSE README.md "$stage"
 
 for platform; do
 	os=${platform%/*} arch=${platform#*/}
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$stage/rtrace" \
+	GOOS=$os GOARCH=$arch go build "-trimpath=${TRIMPATH:-true}" -o "$stage/rtrace" \
 		-ldflags "-s -w -X github.com/reconciletrace/reconciletrace/internal/cli.version=$version" ./cmd/rtrace
 	archive=$out/rtrace_${version}_${os}_$arch.tar.gz
 	tar -czf "$archive" -C "$stage" rtrace LICENSE README.md

@@ -35,9 +35,7 @@ func Build(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Root(), "bin", name)
 	build, _ := builds.LoadOrStore(name, sync.OnceValue(func() error {
-		cmd := exec.Command("go", "build", "-o", path, "./cmd/"+name)
-		cmd.Dir = Root()
-		if out, err := cmd.CombinedOutput(); err != nil {
+		if out, err := In(Root(), "go", "build", "-o", path, "./cmd/"+name).CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", name, err, out)
 		}
 		return nil
@@ -46,6 +44,21 @@ func Build(t testing.TB, name string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// In is exec.Command in a folder.
+func In(dir, program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = dir
+	return cmd
+}
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Result is what a finished program left.
