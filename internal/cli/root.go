@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 		newCompare(),
 		newReport(),
 		newPush(),
+		newRecord(),
 	)
 	return root
 }

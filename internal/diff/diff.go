@@ -72,6 +72,6 @@ func (w *walker) objects(old, new runtime.Object) {
 }
 
 func metadataOnly(obj runtime.Object) bool {
-	_, ok := obj.(*metav1.PartialObjectMetadata)
+	_, ok := decoded(obj).(*metav1.PartialObjectMetadata)
 	return ok
 }

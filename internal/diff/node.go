@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // A node is a JSON value that is read in place. It is either decoded JSON, or a Go struct, map or
@@ -30,10 +31,23 @@ const (
 	list
 )
 
+// encoded is an object that is kept as bytes until someone looks into it.
+type encoded interface{ Decoded() client.Object }
+
+func decoded(obj runtime.Object) runtime.Object {
+	if e, ok := obj.(encoded); ok {
+		return e.Decoded()
+	}
+	return obj
+}
+
 func root(obj runtime.Object) node {
 	v := reflect.ValueOf(obj)
 	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return node{}
+	}
+	if _, ok := obj.(encoded); ok {
+		return root(decoded(obj))
 	}
 	if u, ok := obj.(runtime.Unstructured); ok {
 		return node{json: u.UnstructuredContent()}

@@ -34,7 +34,7 @@ func (d *Differ) Patch(kind string, base runtime.Object, pt types.PatchType, bod
 	case types.MergePatchType:
 		w.merge(root(base), patch, root(base).shape() == absent)
 	case types.StrategicMergePatchType:
-		w.strategic(base, patch)
+		w.strategic(decoded(base), patch)
 	default:
 		w.stated = true
 		w.members(root(base), node{json: patch})

@@ -1,0 +1,92 @@
+package wire
+
+import (
+	"net/http"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/recorder"
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+)
+
+// reconcileKinds has no Discover: tracing makes no request of its own.
+var reconcileKinds Kinds
+
+// Record sends r and, if its context is a reconcile's, records it as one of that reconcile's calls.
+// It is for the requests that go round the traced client, as those of a client-go clientset do.
+func Record(next http.RoundTripper, r *http.Request) (*http.Response, error) {
+	pass := recorder.PassFrom(r.Context())
+	if pass == nil {
+		return next.RoundTrip(r)
+	}
+	req, ok := Parse(r)
+	if !ok || req.Verb == Watch {
+		return next.RoundTrip(r)
+	}
+	tap := &Tap{Kinds: &reconcileKinds, Answered: func(*Exchange) {}, Saw: func(*Object, watch.EventType) {}}
+	x, r := tap.Begin(req, r)
+	if req.IsWrite() {
+		beginWrite(pass.Recorder(), r, x)
+	} else {
+		beginRead(pass.Recorder(), r, x)
+	}
+	return x.RoundTrip(next, r)
+}
+
+func beginWrite(rec *recorder.Recorder, r *http.Request, x *Exchange) {
+	defer rec.Guard()
+	req, pins := x.Call(), history.PinsFrom(r.Context())
+	req.Site = recorder.CallSite()
+	if x.Verb == schema.Update && req.Object != nil && pins != nil {
+		req.Base, _ = pins.Base(req.Object)
+	}
+	call := rec.Begin(r.Context(), req)
+	if _, isJSON := req.Object.(*jsonObject); isJSON {
+		call.DropEmptyIntent()
+	}
+	x.tap.Answered = func(*Exchange) {
+		defer rec.Guard()
+		answer := x.Answer()
+		call.End(answer)
+		if !req.DryRun {
+			pin(pins, answer.Object)
+		}
+	}
+}
+
+func beginRead(rec *recorder.Recorder, r *http.Request, x *Exchange) {
+	defer rec.Guard()
+	read := &recorder.Read{Verb: x.Verb, GVK: reconcileKinds.of(x.Resource), GoType: reflect.TypeFor[*Object](), Key: x.Key, Subresource: x.Subresource}
+	if x.Verb == schema.List {
+		read.List = &client.ListOptions{Namespace: x.Key.Namespace}
+		// The server refuses a selector that does not parse, which leaves nil here.
+		read.List.LabelSelector, _ = labels.Parse(x.query.Get("labelSelector"))
+		read.List.FieldSelector, _ = fields.ParseSelector(x.query.Get("fieldSelector"))
+	}
+	read.Live.Store(true)
+	rec.BeginRead(r.Context(), read, nil)
+
+	var found []history.Version
+	x.tap.Saw = func(obj *Object, _ watch.EventType) { found = append(found, history.Version{Object: obj}) }
+	x.tap.Answered = func(*Exchange) {
+		defer rec.Guard()
+		answer := x.Answer()
+		if answer.Object != nil {
+			found = append(found, history.Version{Object: answer.Object})
+			pin(history.PinsFrom(r.Context()), answer.Object)
+		}
+		read.GVK = reconcileKinds.of(x.Resource) // The answer may have shown it.
+		read.End(nil, found, answer)
+	}
+}
+
+func pin(pins *history.Pins, obj client.Object) {
+	if pins != nil && obj != nil {
+		pins.Add(obj, history.Version{Object: obj})
+	}
+}
