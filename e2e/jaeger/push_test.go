@@ -30,8 +30,8 @@ func manyTraces(t *testing.T, path string) {
 func TestWhatIsPushedToJaeger2ComesBackWhole(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "spans.jsonl")
 	manyTraces(t, path)
-	for _, protocol := range []string{"http", "grpc"} {
-		jaeger := newJaeger(t).start(t)
+	for protocol, jaeger := range map[string]*server{"http": newJaeger(t), "grpc": newJaeger(t).onBadger(t)} {
+		jaeger.start(t)
 		to := map[string]string{"http": jaeger.http, "grpc": jaeger.grpc}[protocol]
 		out := programs.Output(t, rtrace(t, "push", path, path, "--to", "http://"+to, "--protocol", protocol, "--as", "op"))
 		if !strings.Contains(out, "Pushed 7500 spans of op.") {
@@ -52,7 +52,7 @@ func TestWhatIsPushedToJaeger1ComesBackWhole(t *testing.T) {
 	must(t, w.Shutdown(t.Context()))
 
 	jaeger, _ := startUI(t, folder)
-	awaitSame(t, load(t, before), "http://"+jaeger.ui+"?service=before")
+	awaitSame(t, load(t, before), jaeger.url("before"))
 }
 
 func TestPushAndFetchNameTheMistake(t *testing.T) {

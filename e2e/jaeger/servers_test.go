@@ -2,10 +2,12 @@
 package jaeger
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
@@ -21,7 +23,7 @@ type server struct {
 }
 
 func newServer(t *testing.T, config string, env ...string) *server {
-	s := &server{grpc: programs.FreeAddress(t), http: programs.FreeAddress(t), ui: programs.FreeAddress(t), config: config}
+	s := &server{grpc: programs.FreeAddress(t), http: programs.FreeAddress(t), ui: programs.FreeAddress(t), config: filepath.Join(programs.Root(), config)}
 	s.env = append(env, "RTRACE_LISTEN_HOST=127.0.0.1", "OTEL_TRACES_SAMPLER=always_off",
 		"RTRACE_GRPC_PORT="+port(s.grpc), "RTRACE_HTTP_PORT="+port(s.http), "RTRACE_UI_PORT="+port(s.ui), "RTRACE_METRICS_PORT="+port(s.ui))
 	return s
@@ -34,7 +36,7 @@ func port(address string) string {
 
 func (s *server) start(t *testing.T) *server {
 	t.Helper()
-	s.cmd = exec.Command(programs.Find(t, "jaeger"), "--config", filepath.Join(programs.Root(), s.config))
+	s.cmd = exec.Command(programs.Find(t, "jaeger"), "--config", s.config)
 	s.cmd.Env = append(os.Environ(), s.env...)
 	s.stop = programs.Start(t, s.cmd)
 	for _, address := range []string{s.grpc, s.http, s.ui} {
@@ -51,14 +53,23 @@ func (s *server) start(t *testing.T) *server {
 
 func newJaeger(t *testing.T) *server { return newServer(t, "deploy/jaeger/jaeger.yaml") }
 
+// onBadger makes s store its spans on disk, where they go through Jaeger's older model.
+func (s *server) onBadger(t *testing.T) *server {
+	text, err := os.ReadFile(s.config)
+	must(t, err)
+	folder := t.TempDir()
+	badger := fmt.Sprintf("badger: {ephemeral: false, directories: {keys: %[1]s/keys, values: %[1]s/values}, ttl: {spans: 168h}}", folder)
+	s.config = filepath.Join(folder, "jaeger.yaml")
+	must(t, os.WriteFile(s.config, regexp.MustCompile(`memory:\s+max_traces: \d+`).ReplaceAllLiteral(text, []byte(badger)), 0o600))
+	return s
+}
+
 func startCollector(t *testing.T, jaeger *server, env ...string) *server {
 	return newServer(t, "collector/otelcol.yaml", append(env, "RTRACE_JAEGER_ENDPOINT="+jaeger.grpc)...).start(t)
 }
 
-// url is the source that reads a service's spans, however old.
-func (s *server) url(service string) string {
-	return "http://" + s.ui + "?since=2020-01-01T00:00:00Z&until=2100-01-01T00:00:00Z&service=" + service
-}
+// url is the source that reads a service's spans.
+func (s *server) url(service string) string { return "http://" + s.ui + "?service=" + service }
 
 // startUI does what `make jaeger` does without Docker: it loads a folder's before.jsonl and
 // after.jsonl into Jaeger 1.31, as services of those names. It returns the links that were printed.
