@@ -57,6 +57,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(
 		// commands
+		newDemo(),
 		newCompare(),
 		newReport(),
 		newPush(),

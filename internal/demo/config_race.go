@@ -1,0 +1,49 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/reconciletrace/reconciletrace/reconcilers/agent"
+)
+
+var configRace = Scenario{
+	Name:  "config-race",
+	Story: "the kubelet writes a Pod during its reconfigure, so the Update of its hash conflicts",
+	Fault: "--patch-metadata=false",
+	Rule:  "lost-race",
+	play:  playConfigRace,
+}
+
+func playConfigRace(ctx context.Context, t *take) (Outcome, error) {
+	if t.Rival > 0 {
+		defer t.Kubelet.Probe(t.Rival)()
+	}
+	finished := 0
+	for i := range t.Rollouts {
+		start, calls := time.Now(), t.calls(agent.Reconfigure)
+		request, err := t.Reconfigure(ctx, SetName, map[string]string{"hz": strconv.Itoa(11 + i%400)})
+		if err != nil {
+			return Outcome{}, err
+		}
+		succeeded, err := t.succeedsInTime(ctx, request)
+		if err != nil {
+			return Outcome{}, err
+		}
+		verdict := "still running after"
+		if succeeded {
+			verdict = "done in"
+			finished++
+		}
+		fmt.Fprintf(t.Progress, "  rollout %d of %d: %s %.2f s, %d reconfigure calls\n",
+			i+1, t.Rollouts, verdict, time.Since(start).Seconds(), t.calls(agent.Reconfigure)-calls)
+	}
+	calls, needed := t.calls(agent.Reconfigure), t.Rollouts*int(t.Replicas)
+	return Outcome{
+		Summary: fmt.Sprintf("%d of %d rollouts finished within %s. The databases were reconfigured %d times, for %d changes.",
+			finished, t.Rollouts, t.Timeout, calls, needed),
+		Suffered: finished < t.Rollouts || calls > needed,
+	}, nil
+}

@@ -1,0 +1,193 @@
+// Package demo plays the reference operator's faults, and their fixes, on a real API server.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"
+)
+
+// Scenario is one fault. Nothing is injected: the operator's flag is all that differs between before and after.
+type Scenario struct {
+	Name, Story string
+	// Fault is the flag that brings the fault back, and Rule the one that names it.
+	Fault, Rule string
+
+	// prepare adjusts the node, and shape the set, before either exists. Both may be nil.
+	prepare func(*kubelet.Options)
+	shape   func(*api.InstanceSetSpec)
+	play    func(context.Context, *take) (Outcome, error)
+}
+
+// Scenarios lists them all. The first is the default.
+var Scenarios = []Scenario{configRace, resize, helmUpgrade, toolsImage, earlyReady}
+
+// Find returns the scenario of a name.
+func Find(name string) (Scenario, error) {
+	var names []string
+	for _, scenario := range Scenarios {
+		if scenario.Name == name {
+			return scenario, nil
+		}
+		names = append(names, scenario.Name)
+	}
+	return Scenario{}, fmt.Errorf("there is no scenario %q; choose one of %s", name, strings.Join(names, ", "))
+}
+
+// Params are a scenario's settings. Start from DefaultParams.
+type Params struct {
+	Replicas int32
+	// Action is the least time that an agent takes to reconfigure.
+	Action time.Duration
+	// Timeout is when to give up on a rollout that the fault may keep from finishing.
+	Timeout time.Duration
+	// Rollouts and Rival are for config-race. Rival is how often the kubelet writes each Pod's status; 0 is never.
+	Rollouts int
+	Rival    time.Duration
+	// Redis runs real servers in place of config files.
+	Redis bool
+	// Progress is told of each step.
+	Progress io.Writer
+}
+
+// DefaultParams returns the settings of rtrace demo, but for Redis and Progress.
+func DefaultParams() Params {
+	return Params{Replicas: 3, Action: 50 * time.Millisecond, Timeout: 5 * time.Second, Rollouts: 6, Rival: 45 * time.Millisecond, Progress: io.Discard}
+}
+
+func (p Params) validate() error {
+	switch {
+	case p.Replicas < 1 || p.Replicas > 64:
+		return fmt.Errorf("--replicas must be from 1 to 64, not %d", p.Replicas)
+	case p.Rollouts < 1:
+		return fmt.Errorf("--rollouts must be at least 1, not %d", p.Rollouts)
+	case p.Action < 0 || p.Action > 5*time.Second:
+		return fmt.Errorf("--action must be from 0 to 5s, not %s", p.Action)
+	case p.Rival < 0:
+		return fmt.Errorf("--rival must be positive, or 0 for none, not %s", p.Rival)
+	case p.Timeout <= 0:
+		return fmt.Errorf("--timeout must be positive, not %s", p.Timeout)
+	}
+	return nil
+}
+
+// Describe states the settings that the scenario uses, with their flags.
+func (s Scenario) Describe(p Params) string {
+	databases := "config files, as redis-server is not on PATH"
+	if p.Redis {
+		databases = "real Redis servers"
+	}
+	text := fmt.Sprintf("The databases are %s. --replicas %d", databases, p.Replicas)
+	if s.Name == configRace.Name {
+		text += fmt.Sprintf(" --action %s --rival %s --rollouts %d --timeout %s", p.Action, p.Rival, p.Rollouts, p.Timeout)
+	}
+	return text
+}
+
+// Outcome is what the database's user saw.
+type Outcome struct {
+	Summary string
+	// Suffered is true where the fault showed.
+	Suffered bool
+}
+
+// take is one playing of a scenario.
+type take struct {
+	*Stage
+	Params
+	set *api.InstanceSet
+}
+
+// Play plays the scenario once, with its fault or without, in a namespace that has not had one
+// before. cfg is an administrator's, for a cluster that has manifests.CRDs. The set is created by an
+// operator of Play's own, so the given one does, and records, only the scenario's work.
+func (s Scenario) Play(ctx context.Context, cfg *rest.Config, namespace string, faulty bool, params Params, operator Operator) (outcome Outcome, err error) {
+	dir, err := os.MkdirTemp("", "rtrace-node-")
+	if err != nil {
+		return outcome, err
+	}
+	defer os.RemoveAll(dir)
+	node := kubelet.Options{Namespace: namespace, Dir: dir, Redis: params.Redis, Roles: true, ActionTime: params.Action}
+	if s.prepare != nil {
+		s.prepare(&node)
+	}
+	stage, err := NewStage(ctx, cfg, node)
+	if err != nil {
+		return outcome, err
+	}
+	defer stage.Kubelet.Stop()
+
+	t := &take{stage, params, stage.NewSet(SetName, params.Replicas)}
+	if s.shape != nil {
+		s.shape(&t.set.Spec)
+	}
+	flags := []string{"--namespace=" + namespace, "--tools-image=" + ToolsImage}
+	if err := while(InProcess(cfg), flags, func() error { return t.createSet(ctx) }); err != nil {
+		return outcome, fmt.Errorf("setting up: %w", err)
+	}
+	if faulty {
+		flags = append(flags, s.Fault)
+	}
+	err = while(operator, flags, func() (err error) {
+		outcome, err = s.play(ctx, t)
+		return err
+	})
+	return outcome, err
+}
+
+func while(operator Operator, flags []string, do func() error) error {
+	stop, err := operator(flags)
+	if err != nil {
+		return fmt.Errorf("starting the operator: %w", err)
+	}
+	return errors.Join(do(), stop())
+}
+
+func (t *take) createSet(ctx context.Context) error {
+	if err := t.Client.Create(ctx, t.set); err != nil {
+		return err
+	}
+	return t.AwaitReady(ctx, t.set)
+}
+
+// succeedsInTime waits for a request, for at most Timeout.
+func (t *take) succeedsInTime(ctx context.Context, request *api.OpsRequest) (bool, error) {
+	limited, cancel := context.WithTimeout(ctx, t.Timeout)
+	defer cancel()
+	err := t.AwaitSucceed(limited, request)
+	if err != nil && limited.Err() != nil {
+		return false, ctx.Err()
+	}
+	return true, err
+}
+
+// calls counts the agents' calls of one action.
+func (t *take) calls(action string) int {
+	return len(slices.DeleteFunc(t.Kubelet.Calls(), func(call kubelet.Call) bool { return call.Action != action }))
+}
+
+// podsWithHash counts the Pods that have recorded the set's current config.
+func (t *take) podsWithHash(ctx context.Context) (int32, error) {
+	pods, err := t.Pods(ctx, SetName)
+	if err := errors.Join(err, t.Client.Get(ctx, client.ObjectKeyFromObject(t.set), t.set)); err != nil {
+		return 0, err
+	}
+	var count int32
+	for _, pod := range pods {
+		if strings.Contains(pod.Annotations[api.ConfigHashAnnotation], t.set.Spec.Configs[0].Hash) {
+			count++
+		}
+	}
+	return count, nil
+}
