@@ -115,11 +115,18 @@ func (w *protoWriter) begin(field protowire.Number) int {
 
 // end fills in the length, moving the content where one byte is too few.
 func (w *protoWriter) end(start int) {
-	size := len(w.buf) - start
-	if extra := protowire.SizeVarint(uint64(size)) - 1; extra > 0 {
-		w.buf = append(w.buf, make([]byte, extra)...)
-		copy(w.buf[start+extra:], w.buf[start:])
+	if size := len(w.buf) - start; size < 0x80 {
+		w.buf[start-1] = byte(size)
+	} else {
+		w.endLong(start)
 	}
+}
+
+func (w *protoWriter) endLong(start int) {
+	size := len(w.buf) - start
+	extra := protowire.SizeVarint(uint64(size)) - 1
+	w.buf = append(w.buf, make([]byte, extra)...)
+	copy(w.buf[start+extra:], w.buf[start:])
 	protowire.AppendVarint(w.buf[:start-1], uint64(size))
 }
 
@@ -129,6 +136,8 @@ func (w *protoWriter) attributes(field protowire.Number, attrs []attribute.KeyVa
 		w.text(attributeKey, string(attrs[i].Key))
 		value := w.begin(attributeValue)
 		switch v := &attrs[i].Value; v.Type() {
+		case attribute.STRING:
+			w.text(valueString, v.AsString())
 		case attribute.INT64:
 			w.varint(valueInt, uint64(v.AsInt64()))
 		case attribute.BOOL:
