@@ -104,7 +104,7 @@ func TestOutcomesOnACustomResource(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := dynamic.NewForConfigOrDie(cluster.Config).Resource(widgetResource).Namespace(namespace).
-		Apply(ctx, "w", widget(t, `spec: {size: 1, releases: [{name: MARK, notes: ""}]}`), metav1.ApplyOptions{FieldManager: "helm"})
+		Apply(ctx, "w", widget(t, "metadata: {name: w}\n"+`spec: {size: 1, releases: [{name: MARK, notes: ""}]}`), metav1.ApplyOptions{FieldManager: "helm"})
 	check(t, err)
 	obj, err := ours.Get(ctx, "w", metav1.GetOptions{})
 	check(t, err)
@@ -122,7 +122,7 @@ func TestOutcomesOnACustomResource(t *testing.T) {
 	if _, err = ours.Patch(ctx, "w", types.JSONPatchType, []byte(`[{"op":"add","path":"/spec/mode","value":"MARK"}]`), metav1.PatchOptions{}); !apierrors.IsInvalid(err) {
 		t.Fatal(err)
 	}
-	if _, err = ours.Apply(ctx, "w", widget(t, `spec: {size: 2}`), metav1.ApplyOptions{FieldManager: "operator"}); !apierrors.IsConflict(err) {
+	if _, err = ours.Apply(ctx, "w", widget(t, "metadata: {name: w}\nspec: {size: 2}"), metav1.ApplyOptions{FieldManager: "operator"}); !apierrors.IsConflict(err) {
 		t.Fatal(err)
 	}
 	_, err = metadata.NewForConfigOrDie(via).Resource(widgetResource).Namespace(namespace).
