@@ -20,6 +20,10 @@ type fault struct {
 	concerns []Object
 	// accomplices are the other controllers that had a part in it.
 	accomplices []string
+	// paths are the fields at stake, where the fault is about some.
+	paths []schema.Change
+	// wide is true where the fault holds up every object of its controller.
+	wide bool
 	// from and to bound the evidence.
 	from, to collector.Time
 	external bool
@@ -108,7 +112,7 @@ func ends[T any](series []T) []T {
 }
 
 // foldConsequences moves each fault that another one caused into its cause: the two have a
-// controller and an object in common, and overlap in time.
+// controller and an object in common, and meet in time and, where both name some, in fields.
 func foldConsequences(faults []*fault) []*fault {
 	type scene struct {
 		rule, controller string
@@ -117,7 +121,11 @@ func foldConsequences(faults []*fault) []*fault {
 	byScene := map[scene][]*fault{}
 	for _, f := range faults {
 		for _, controller := range append([]string{f.Controller}, f.accomplices...) {
-			for _, object := range f.concerns {
+			objects := f.concerns
+			if f.wide {
+				objects = []Object{{}}
+			}
+			for _, object := range objects {
 				// A request with thousands of faulty children needs no more than a few as causes.
 				if at := (scene{f.Rule, controller, object}); len(byScene[at]) < maxEvidence {
 					byScene[at] = append(byScene[at], f)
@@ -137,8 +145,8 @@ func foldConsequences(faults []*fault) []*fault {
 			if causeOf[f] != nil || !slices.Contains(rule.causes, f.Rule) {
 				continue
 			}
-			for _, cause := range byScene[scene{rule.ID, f.Controller, f.Object}] {
-				if cause.from <= f.to && f.from <= cause.to && root(cause) != f {
+			for _, cause := range slices.Concat(byScene[scene{rule.ID, f.Controller, f.Object}], byScene[scene{rule.ID, f.Controller, Object{}}]) {
+				if cause.meets(f) && root(cause) != f {
 					causeOf[f] = cause
 					break
 				}
@@ -156,6 +164,11 @@ func foldConsequences(faults []*fault) []*fault {
 		cause.concerns = append(cause.concerns, f.concerns...)
 	}
 	return roots
+}
+
+func (f *fault) meets(other *fault) bool {
+	return f.from <= other.to.Add(grace) && other.from <= f.to.Add(grace) &&
+		(len(f.paths) == 0 || len(other.paths) == 0 || overlap(f.paths, other.paths))
 }
 
 func (f *Finding) addConsequence(consequence Consequence) {

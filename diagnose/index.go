@@ -1,8 +1,11 @@
 package diagnose
 
 import (
+	"slices"
 	"sort"
 	"sync"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
@@ -62,6 +65,40 @@ func (ix *index) passesAfter(pass *collector.Reconcile) []*collector.Reconcile {
 func (ix *index) writesAfter(object schema.Object, moment collector.Time) []*collector.Call {
 	writes := ix.history[object.Named()]
 	return writes[sort.Search(len(writes), func(i int) bool { return writes[i].Start > moment }):]
+}
+
+// writesBefore gives the writes to an object that started before a moment.
+func (ix *index) writesBefore(object schema.Object, moment collector.Time) []*collector.Call {
+	writes := ix.history[object.Named()]
+	return writes[:len(writes)-len(ix.writesAfter(object, moment-1))]
+}
+
+// write finds the span of a recent write to an object, or gives nil.
+func (ix *index) write(object schema.Object, cause *schema.Cause, before collector.Time) *collector.Call {
+	id, _ := trace.SpanIDFromHex(cause.SpanID) // a bad id matches no span
+	writes := ix.writesBefore(object, before)
+	for _, write := range slices.Backward(writes[max(0, len(writes)-nearby):]) {
+		if write.ID == id {
+			return write
+		}
+	}
+	return nil
+}
+
+// final reports whether what a reconcile and its successors left undone stayed so: no span is
+// missing since, and no later run of the operator took the object up.
+func (ix *index) final(pass *collector.Reconcile) bool {
+	for _, process := range ix.Processes {
+		if process == pass.Process {
+			continue
+		}
+		later := requestOf(pass)
+		later.process = process
+		if passes := ix.passes[later]; len(passes) > 0 && last(passes).Start > pass.Start && sameObject(passes[0].Object, pass.Object) {
+			return false
+		}
+	}
+	return wholeSince(&pass.Span)
 }
 
 // wholeSince reports whether the recording holds all that a span's process did from that span on.

@@ -26,7 +26,7 @@ var lostRace = Rule{
 		before the write. Never ignore a conflict unless another reconcile is certain.`,
 	FromOutside: true,
 	check:       checkLostRace,
-	causes:      []string{"never-committed", "stuck-finalizer"},
+	causes:      []string{"stuck-finalizer"},
 }
 
 const (
@@ -176,23 +176,19 @@ func (ix *index) judgeRace(r *race) *fault {
 	return f
 }
 
-// futile reports whether retries sent the same version although the newer one had arrived, and
-// gave up. Retries that read a lagging cache look the same until it catches up.
+// futile reports whether retries sent the same version again without reading the object, or long
+// after the newer one had arrived.
 func (r *race) futile() bool {
-	n := 0
-	for i, retry := range r.lost[1:] {
-		before := r.lost[i]
-		if retry.BaseVersion != before.BaseVersion {
-			continue
+	stale := 0
+	for _, attempts := range groupBy(r.lost, func(c *collector.Call) string { return c.BaseVersion }) {
+		pass := attempts[0].Reconcile
+		inner := where(attempts, func(c *collector.Call) bool { return c.Reconcile == pass })
+		if pass != nil && len(inner) > futileRetries && looks(pass, inner[0].Object) < len(inner)-1 {
+			return true
 		}
-		known := notes(retry).Rival.Before
-		inner := retry.Reconcile != nil && retry.Reconcile == before.Reconcile
-		mended := r.landed != nil && r.landed.Reconcile == retry.Reconcile
-		if known > cacheLag || inner && !mended && known > retry.Start.Sub(before.End) {
-			n++
-		}
+		stale += len(where(attempts[1:], func(c *collector.Call) bool { return notes(c).Rival.Before > cacheLag }))
 	}
-	return n >= futileRetries
+	return stale >= futileRetries
 }
 
 // cameQuickly reports whether a reconcile spent little time of its own before a call.
@@ -220,9 +216,12 @@ func (ix *index) repeatedWork(r *race) (what string, repeats int) {
 		if next == nil || lost.Reconcile == nil || next.Reconcile == nil {
 			continue
 		}
-		again := sideEffects(next, lost.End)
+		if missedOwnWrite(next.Reconcile, next.Object) {
+			continue // the stale read made it run again, not the conflict
+		}
+		redone := sideEffects(next, lost.End)
 		for name, targets := range sideEffects(lost, 0) {
-			if slices.ContainsFunc(targets, func(o schema.Object) bool { return slices.Contains(again[name], o) }) {
+			if slices.ContainsFunc(targets, func(o schema.Object) bool { return slices.Contains(redone[name], o) }) {
 				if what == "" || name < what {
 					what = name
 				}
@@ -251,7 +250,7 @@ func sideEffects(write *collector.Call, after collector.Time) map[string][]schem
 		return effects
 	}
 	for _, call := range pass.Calls {
-		if call.Verb == schema.Create && stored(call) && call.Start > after && call.Start < write.Start && !readsKind(pass, call.Object.Kind) {
+		if call.Verb == schema.Create && stored(call) && call.Start > after && call.Start < write.Start && looks(pass, call.Object) == 0 {
 			effects["the Create of a "+call.Object.Kind] = []schema.Object{{Kind: call.Site}}
 		}
 	}

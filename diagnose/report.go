@@ -1,8 +1,6 @@
 package diagnose
 
 import (
-	"encoding/json"
-	"io"
 	"time"
 
 	"github.com/reconciletrace/reconciletrace/internal/schema"
@@ -26,15 +24,6 @@ type Report struct {
 
 // Empty reports whether no span came from a controller, so that a lack of findings says nothing.
 func (r Report) Empty() bool { return r.Spans == r.Foreign }
-
-// WriteJSON writes r as one indented document.
-func (r Report) WriteJSON(w io.Writer) error { return writeJSON(w, r) }
-
-func writeJSON(w io.Writer, document any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
-}
 
 // Confidence says how far the evidence goes.
 type Confidence string

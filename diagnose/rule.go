@@ -9,12 +9,15 @@ import (
 
 // Rule is one kind of fault, and its explanation.
 type Rule struct {
-	ID string
+	ID string `json:"id"`
 	// Fault is one sentence. The others are a paragraph each: what counts as evidence, what looks
 	// alike and is healthy, and what to do.
-	Fault, Evidence, Healthy, Fix string
+	Fault    string `json:"fault"`
+	Evidence string `json:"evidence"`
+	Healthy  string `json:"healthy"`
+	Fix      string `json:"fix"`
 	// FromOutside is true where calls are evidence enough, so that the rule works without reconcile spans.
-	FromOutside bool
+	FromOutside bool `json:"fromOutside"`
 
 	check func(*index) []*fault
 	// causes are the rules whose findings on the same object or request are this one's consequences.
@@ -23,7 +26,9 @@ type Rule struct {
 
 // rules is in order of harm: lost data, then work that never finishes, then waste.
 var rules = []*Rule{
-	&lostRace,
+	&listClobber, &lostRace, &swallowedFailure, &discardedWrite, &permanentError, &stalled,
+	&stuckFinalizer, &neverCommitted, &staleRead, &earlyReady, &ownershipDrift, &needlessRestart,
+	&fieldFight, &hotLoop, &missedWakeup, &throttled, &surpriseInformer, &noOpWrite,
 }
 
 // Rules lists every rule, the most harmful first.
@@ -31,6 +36,9 @@ func Rules() []Rule {
 	all := make([]Rule, len(rules))
 	for i, rule := range rules {
 		all[i] = *rule
+		for _, paragraph := range []*string{&all[i].Evidence, &all[i].Healthy, &all[i].Fix} {
+			*paragraph = strings.Join(strings.Fields(*paragraph), " ") // The source wraps it.
+		}
 	}
 	return all
 }
@@ -44,15 +52,12 @@ func LookupRule(id string) (Rule, error) {
 	if i < 0 {
 		return Rule{}, fmt.Errorf("no rule %q; the rules are %s", id, strings.Join(RuleIDs(), ", "))
 	}
-	return *rules[i], nil
+	return Rules()[i], nil
 }
 
 // Sections is the explanation after Fault, under its headings.
 func (r Rule) Sections() []Detail {
 	sections := []Detail{{"Evidence", r.Evidence}, {"Not a fault", r.Healthy}, {"Fix", r.Fix}}
-	for i := range sections {
-		sections[i].Text = strings.Join(strings.Fields(sections[i].Text), " ")
-	}
 	if len(r.causes) > 0 {
 		sections = append(sections, Detail{"Told inside its findings", strings.Join(r.causes, ", ") + "."})
 	}

@@ -46,36 +46,35 @@ func (o Options) keeps(f *fault) bool {
 
 // Run applies every rule to a recording, in time linear in its size.
 func Run(recording *collector.Recording, opts Options) Report {
-	return newIndex(recording).report(opts)
+	report := Report{Spans: recording.Spans, Foreign: recording.Foreign, Reconciles: len(recording.Reconciles), Calls: len(recording.Calls)}
+	var hidden []string
+	report.Findings, hidden = newIndex(recording).findings(opts)
+	report.noteLimits(recording.Processes, opts)
+	if len(hidden) > 0 {
+		report.Notes = append(report.Notes, "The filters hide findings of "+strings.Join(hidden, ", ")+".")
+	}
+	return report
 }
 
-func (ix *index) report(opts Options) Report {
-	report := Report{
-		Spans: ix.Spans, Foreign: ix.Foreign, Reconciles: len(ix.Reconciles), Calls: len(ix.Calls),
-		Notes: slices.Clone(ix.Notes),
-	}
-	var kept, hidden []*fault
+// findings gives those that opts keep, worst first, and the rules of the rest.
+func (ix *index) findings(opts Options) (findings []Finding, hidden []string) {
+	var kept []*fault
 	for _, f := range foldConsequences(ix.faults()) {
 		if opts.keeps(f) {
 			kept = append(kept, f)
 		} else {
-			hidden = append(hidden, f)
+			hidden = append(hidden, f.Rule)
 		}
 	}
-	report.Findings = mergeRepeats(kept)
+	findings = mergeRepeats(kept)
 	order := RuleIDs()
-	slices.SortStableFunc(report.Findings, func(a, b Finding) int {
+	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return cmp.Or(
-			cmp.Compare(a.Confidence, b.Confidence),
+			cmp.Compare(a.Confidence, b.Confidence), // "proven" sorts first
 			cmp.Compare(slices.Index(order, a.Rule), slices.Index(order, b.Rule)),
 			cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.Count, a.Count))
 	})
-	report.noteLimits(ix.Processes, opts)
-	if len(hidden) > 0 {
-		ids := distinct(texts(hidden, func(f *fault) string { return f.Rule }))
-		report.Notes = append(report.Notes, "The filters hide findings of "+strings.Join(ids, ", ")+".")
-	}
-	return report
+	return findings, distinct(hidden)
 }
 
 // faults runs the rules side by side: they only read the index.
@@ -119,7 +118,9 @@ func (r *Report) noteLimits(processes []*collector.Process, opts Options) {
 		r.Notes = append(r.Notes, fmt.Sprintf("Spans are missing (%s; %s). No rule concludes anything from a gap, so a fault may hide there.",
 			terminal.Count(gaps, "gap"), how))
 	}
-	if r.Foreign > 0 && !r.Empty() {
+	if r.Empty() {
+		r.Notes = append(r.Notes, "To get spans from a controller, start the operator with --tracing-file, or run it under 'rtrace record'.")
+	} else if r.Foreign > 0 {
 		r.Notes = append(r.Notes, terminal.Count(r.Foreign, "span")+" came from other software.")
 	}
 }

@@ -1,8 +1,6 @@
 package diagnose
 
 import (
-	"slices"
-
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
@@ -10,6 +8,7 @@ import (
 // What a span without notes or steps has to say. Nothing writes to these.
 var (
 	noCallNotes schema.CallNotes
+	noPassNotes schema.ReconcileNotes
 	noSteps     collector.Steps
 )
 
@@ -18,6 +17,13 @@ func notes(call *collector.Call) *schema.CallNotes {
 		return &noCallNotes
 	}
 	return call.Notes
+}
+
+func passNotes(pass *collector.Reconcile) *schema.ReconcileNotes {
+	if pass == nil || pass.Notes == nil {
+		return &noPassNotes
+	}
+	return pass.Notes
 }
 
 func steps(pass *collector.Reconcile) *collector.Steps {
@@ -51,12 +57,17 @@ func lostVersion(call *collector.Call) bool {
 	return call.Outcome == schema.Conflict && len(ownershipConflicts(call)) == 0
 }
 
-// readsKind reports whether a reconcile looked at any object of a kind, or may have.
-func readsKind(pass *collector.Reconcile, kind string) bool {
+// sameObject reports whether two objects of one name may be one, rather than one replacing the other.
+func sameObject(a, b schema.Object) bool { return a.UID == b.UID || a.UID == "" || b.UID == "" }
+
+// looks counts the reads in which a reconcile may have seen an object.
+func looks(pass *collector.Reconcile, object schema.Object) (n int) {
 	for read := range pass.Reads.All() {
-		if read.Kind == kind || read.Verb == "more" {
-			return true
+		if read.Verb == "more" {
+			n += read.Count
+		} else if read.Kind == object.Kind && (read.Name == object.Name || read.Verb == schema.List) {
+			n++
 		}
 	}
-	return slices.ContainsFunc(pass.Calls, func(c *collector.Call) bool { return !c.IsWrite() && c.Object.Kind == kind })
+	return n
 }

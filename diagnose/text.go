@@ -21,8 +21,7 @@ func (r Report) WriteText(w io.Writer) error {
 
 func (r Report) verdict(style terminal.Style) string {
 	if r.Empty() {
-		return style.Yellow("Nothing was checked: "+terminal.Count(r.Spans, "span")+", and none came from a controller.") +
-			"\nStart the operator with --tracing-file, or run it under 'rtrace record'."
+		return style.Yellow("Nothing was checked: " + terminal.Count(r.Spans, "span") + ", and none came from a controller.")
 	}
 	scope := fmt.Sprintf(" in %s (%s, %s).", terminal.Count(r.Spans, "span"),
 		terminal.Count(r.Reconciles, "reconcile"), terminal.Count(r.Calls, "API call"))

@@ -53,6 +53,41 @@ func rivalName(rival schema.Rival) string {
 	return writer(rival.Manager)
 }
 
+// failure gives "403 Forbidden", with the fields that the server blamed.
+func failure(call *collector.Call) string {
+	f := notes(call).Failure
+	text := f.Reason
+	if f.Code != 0 {
+		text = strings.TrimSpace(fmt.Sprintf("%d %s", f.Code, f.Reason))
+	}
+	if causes := texts(f.Causes, func(c schema.FieldCause) string { return strings.TrimSpace(c.Field + " " + c.Type) }); len(causes) > 0 {
+		text += " (" + some(distinct(causes)) + ")"
+	}
+	return text
+}
+
+// describe gives a change with its values, where the recording holds them.
+func describe(change schema.Change) string {
+	plain := func(value string) bool { return value != "" && value[0] != '#' }
+	switch {
+	case change.Op == schema.Truncated:
+		return "…"
+	case change.Op == schema.Reorder:
+		return change.Path + " reordered"
+	case change.Op == schema.Remove:
+		return change.Path + " removed"
+	case plain(change.Old) && plain(change.New):
+		return change.Path + " " + change.Old + " → " + change.New
+	case plain(change.New) && !strings.HasSuffix(change.Path, "["+change.New+"]"):
+		return change.Path + " = " + change.New
+	case change.Op == schema.Add:
+		return change.Path + " added"
+	}
+	return change.Path
+}
+
+func listChanges(changes []schema.Change) string { return some(texts(changes, describe)) }
+
 func times(n int) string {
 	if n == 1 {
 		return "once"

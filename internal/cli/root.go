@@ -58,6 +58,8 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		// commands
 		newDemo(),
+		newDiagnose(),
+		newExplain(),
 		newCompare(),
 		newReport(),
 		newPush(),
