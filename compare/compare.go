@@ -29,7 +29,7 @@ type Result struct {
 	Verdict Verdict `json:"verdict"`
 	// Gaps is true where spans are missing. What is left is no fair sample, so every verdict is Unknown.
 	Gaps bool `json:"gaps"`
-	// Kinds has a row for each kind of convergence, Spans for each span name, most time first.
+	// Kinds has a row for each kind of convergence, Spans for each span name, the busiest first.
 	Kinds    []Row    `json:"convergences"`
 	Spans    []Row    `json:"spans"`
 	Warnings []string `json:"warnings"`
@@ -42,7 +42,7 @@ type Row struct {
 	After  Sample `json:"after"`
 	// Change is nil where a side is empty or both medians are only lower bounds.
 	Change *Change `json:"change,omitempty"`
-	// P is the two-sided p-value of the Mann-Whitney U test.
+	// P is the two-sided p-value of the Mann-Whitney U test, adjusted for the number of rows.
 	P       float64 `json:"p"`
 	Verdict Verdict `json:"verdict"`
 	// Doubt says why Verdict is Unknown.
@@ -66,11 +66,11 @@ func Recordings(before, after *collector.Recording) Result {
 	return result
 }
 
-// Describe gives the figures of a single recording, most time first.
+// Describe gives the figures of a single recording, the busiest first.
 func Describe(rec *collector.Recording) (convergences, spanNames []Sample) {
 	sorted := func(samples map[string]Sample) []Sample {
 		return slices.SortedFunc(maps.Values(samples), func(a, b Sample) int {
-			return cmp.Or(cmp.Compare(b.Time.Total, a.Time.Total), cmp.Compare(a.Name, b.Name))
+			return cmp.Or(cmp.Compare(b.busy(), a.busy()), cmp.Compare(a.Name, b.Name))
 		})
 	}
 	return sorted(kinds(rec, kindNamer(rec))), sorted(spans(rec))
@@ -88,7 +88,7 @@ func pair(before, after map[string]Sample) []Row {
 	}
 	slices.SortFunc(rows, func(a, b Row) int {
 		return cmp.Or(
-			cmp.Compare(b.Before.Time.Total+b.After.Time.Total, a.Before.Time.Total+a.After.Time.Total),
+			cmp.Compare(b.Before.busy()+b.After.busy(), a.Before.busy()+a.After.busy()),
 			cmp.Compare(a.Name, b.Name))
 	})
 	return rows

@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
@@ -16,6 +17,9 @@ type Sample struct {
 	// Split divides the mean time of a convergence. It is zero for a span name.
 	Split Split `json:"split,omitzero"`
 }
+
+// busy leaves out "other", so that a kind that only waits for another is listed after it.
+func (s Sample) busy() time.Duration { return s.Time.Total - s.Split.Other*time.Duration(s.Time.N) }
 
 // Counts are totals over a Sample.
 type Counts struct {

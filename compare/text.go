@@ -22,21 +22,21 @@ func (r Result) WriteText(w io.Writer) error {
 		fmt.Fprintln(out, style.Yellow(label)+style.Wrap(terminal.Escape(warning), len(label)))
 	}
 	for _, row := range r.Kinds {
-		fmt.Fprintf(out, "%s: %s\n", terminal.Escape(row.Name), style.Bold(conclusion(style, row)))
+		fmt.Fprintf(out, "%s: %s\n", terminal.Escape(row.Name), style.Bold(paint(style, row, row.Conclusion())))
 	}
 	return out.Flush()
 }
 
-func conclusion(style terminal.Style, row Row) string {
+func paint(style terminal.Style, row Row, text string) string {
 	switch row.Verdict {
 	case Better:
-		return style.Green(row.Conclusion())
+		return style.Green(text)
 	case Worse:
-		return style.Red(row.Conclusion())
+		return style.Red(text)
 	case Unknown:
-		return style.Yellow(row.Conclusion())
+		return style.Yellow(text)
 	}
-	return row.Conclusion()
+	return text
 }
 
 // table aligns lines of cells. Only a line's last cell may be coloured, since its width is not counted.
@@ -94,8 +94,12 @@ func writeSpans(w io.Writer, style terminal.Style, rows []Row) {
 		return cells
 	}
 	for _, row := range rows {
+		verdict := paint(style, row, string(row.Verdict)+" "+row.significance())
+		if row.Verdict == Unknown {
+			verdict = style.Dim(row.Doubt)
+		}
 		t.line(append(values([]string{terminal.Escape(row.Name), "before"}, row.Before), row.Change.String())...)
-		t.line(append(values([]string{"", "after"}, row.After), conclusion(style, row))...)
+		t.line(append(values([]string{"", "after"}, row.After), verdict)...)
 	}
 	t.end(w)
 }

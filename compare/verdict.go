@@ -25,7 +25,7 @@ type Change struct {
 }
 
 // judge gives each row its verdict. Of twenty unchanged rows one would be significant by chance,
-// so the threshold is set for the whole table, by Benjamini and Hochberg's procedure.
+// so the p-values are adjusted over the whole table, by Benjamini and Hochberg's procedure.
 func judge(rows []Row, gaps bool) {
 	var tested []*Row
 	for i := range rows {
@@ -35,11 +35,12 @@ func judge(rows []Row, gaps bool) {
 		}
 	}
 	slices.SortFunc(tested, func(a, b *Row) int { return cmp.Compare(b.P, a.P) })
+	least := 1.0
 	for i, row := range tested {
-		if row.P <= alpha*float64(len(tested)-i)/float64(len(tested)) {
-			break
+		least = min(least, row.P*float64(len(tested))/float64(len(tested)-i))
+		if row.P = least; row.P > alpha {
+			row.Verdict = Same
 		}
-		row.Verdict = Same
 	}
 }
 

@@ -48,17 +48,23 @@ func (r Row) Conclusion() string {
 	if r.Verdict == Unknown {
 		return "no verdict (" + r.Doubt + ")"
 	}
-	p := fmt.Sprintf(" (p=%.3f)", r.P)
-	if r.P < 0.001 {
-		p = " (p<0.001)"
-	}
+	p := " (" + r.significance() + ")"
 	switch {
 	case r.Verdict == Better:
 		return r.Change.factor(false) + "sooner" + p
 	case r.Verdict == Worse:
 		return r.Change.factor(true) + "slower" + p
+	case r.P <= alpha:
+		return "within 5%" + p
 	}
 	return "no clear change" + p
+}
+
+func (r Row) significance() string {
+	if r.P < 0.001 {
+		return "p<0.001"
+	}
+	return fmt.Sprintf("p=%.3f", r.P)
 }
 
 // factor is empty where the medians do not show the difference, as when only some rollouts changed.

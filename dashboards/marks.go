@@ -2,6 +2,7 @@ package dashboards
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -88,7 +89,7 @@ func (t *timelines) add(s *subject, cited map[trace.SpanID]interest) {
 			line.Focus = i
 		}
 		if cited[sighting.source.ID] > 0 && t.places[m.SpanID] == nil {
-			t.places[m.SpanID] = &place{len(t.Objects), i, m.Title}
+			t.places[m.SpanID] = &place{len(t.Objects), i, fmt.Sprintf("%s, %.2fs", m.Title, m.At/1000)}
 		}
 	}
 	t.Objects = append(t.Objects, line)

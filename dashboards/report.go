@@ -25,6 +25,7 @@ const DefaultJaeger = "http://localhost:16686"
 // What a page shows at most.
 const (
 	maxFindings = 50
+	maxEvidence = 4
 	maxKinds    = 20
 	maxSpanRows = 200
 )
@@ -124,7 +125,7 @@ func newRunView(label string, run Run) runView {
 	view := runView{Run: run, Label: label, Timelines: newTimelines(run.Recording, findings)}
 	for _, finding := range findings {
 		shown := findingView{Finding: finding}
-		for _, evidence := range finding.Evidence {
+		for _, evidence := range finding.Evidence[:min(len(finding.Evidence), maxEvidence)] {
 			shown.Spans = append(shown.Spans, evidenceView{evidence, view.Timelines.places[evidence.SpanID]})
 		}
 		view.Findings = append(view.Findings, shown)
@@ -179,6 +180,6 @@ func (p *page) first(groups []group, limit int, what string) []group {
 	if len(groups) <= limit {
 		return groups
 	}
-	p.Warnings = append(p.Warnings, "This page leaves out the "+what+" that took least time; 'rtrace compare' lists them all.")
+	p.Warnings = append(p.Warnings, "This page leaves out the "+what+" that were least busy; 'rtrace compare' lists them all.")
 	return groups[:limit]
 }

@@ -15,6 +15,8 @@ function duration(ms) {
 
 const end = (mark) => mark.at + (mark.length ?? 0);
 const isBad = (mark) => /failed|broken|stall/.test(mark.look);
+// A lane's name says what its marks are, and an action that worked needs no remark.
+const shortTitle = (mark) => mark.title.replace(/^action (.*): done$|^(?:reconcile|converge) .*?: (.*)$/, "$1$2");
 const rulerHeight = 20, laneHeight = 28;
 
 // Viewer draws one recording's timelines, an object at a time. Times are milliseconds.
@@ -130,7 +132,7 @@ class Viewer {
     box.style.cssText = `left: ${left}%; width: ${width}%; --row: ${mark.lane}`;
     box.title = mark.title;
     box.dataset.index = index;
-    if (width * pixels > 5000 && !/applied|failed/.test(mark.look)) box.append(element("span", "", mark.title));
+    if (width * pixels > 5000 && !/applied|failed/.test(mark.look)) box.append(element("span", "", shortTitle(mark)));
     if (mark.look !== "rival") return [box];
 
     // A line runs up from the rival's write through whatever we were doing at that moment.

@@ -7,8 +7,8 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: reconciletrace-operator
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: reconciletrace-operator}
+  name: reference-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: reference-operator}
 subjects:
   - {kind: ServiceAccount, name: operator}
 ---
