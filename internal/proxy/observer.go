@@ -3,8 +3,10 @@ package proxy
 import (
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +23,10 @@ import (
 
 // backlogSize is how many exchanges may wait to be recorded before a client waits too. Recording
 // one takes far less time than the API server took to answer it.
-const backlogSize = 64
+const backlogSize = 128
+
+// batchEvery lets exchanges gather, because waking for each costs about as much as recording it.
+const batchEvery = 10 * time.Millisecond
 
 // An observer is the transport that records what passes through it.
 type observer struct {
@@ -48,6 +53,9 @@ func newObserver(next http.RoundTripper, rec *recorder.Recorder, kinds *wire.Kin
 		defer close(o.finished)
 		for record := range o.backlog {
 			record()
+			if len(o.backlog) == 0 {
+				time.Sleep(batchEvery)
+			}
 		}
 	}()
 	return o
@@ -70,7 +78,13 @@ func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 	shown := o.store.current(objectKey{gvk: o.kinds.Known(req.Resource), NamespacedName: req.Key})
 	tap := &wire.Tap{Kinds: o.kinds, Saw: o.saw, Answered: func(x *wire.Exchange) { o.answered(x, shown) }}
 	x, r := tap.Begin(req, r)
-	return x.RoundTrip(o.next, r)
+	response, err := x.RoundTrip(o.next, r)
+	if err == nil && x.Length > 0 && response.ContentLength < 0 && len(response.Trailer) == 0 {
+		// With its length known, an answer goes out in one piece rather than being streamed.
+		response.ContentLength = x.Length
+		response.Header.Set("Content-Length", strconv.FormatInt(x.Length, 10))
+	}
+	return response, err
 }
 
 func (o *observer) saw(obj *wire.Object, event watch.EventType) {

@@ -85,9 +85,10 @@ func Start(cluster *rest.Config, rec *recorder.Recorder) (*Proxy, error) {
 	p.server = &http.Server{
 		Handler: http.HandlerFunc(p.serve), BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: silent,
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12},
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 1000}, // As kube-apiserver; each watch holds one.
+		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: time.Minute,
 	}
+	p.server.Protocols.SetHTTP1(true) // On loopback HTTP/2 has nothing to gain, and costs more.
 	go func() { _ = p.server.ServeTLS(listener, "", "") }() // It ends at Close.
 	return p, nil
 }

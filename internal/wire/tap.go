@@ -25,6 +25,8 @@ type Exchange struct {
 	Start, End time.Time
 	// Got is the answer, where that is an object of the request's resource.
 	Got *Object
+	// Length is that of an answer that was read whole before being passed on.
+	Length int64
 	// Undecoded says why some of the exchange passed unread, if it did.
 	Undecoded error
 
@@ -67,6 +69,7 @@ func (x *Exchange) RoundTrip(next http.RoundTripper, r *http.Request) (*http.Res
 	}
 	var data []byte
 	data, response.Body, err = peek(response.Body, response.ContentLength)
+	x.Length = int64(len(data))
 	x.readAnswer(response.StatusCode, data, err)
 	x.finish()
 	return response, nil
