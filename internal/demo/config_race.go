@@ -28,7 +28,7 @@ func playConfigRace(ctx context.Context, t *take) (Outcome, error) {
 		if err != nil {
 			return Outcome{}, err
 		}
-		succeeded, err := t.succeedsInTime(ctx, request)
+		succeeded, err := t.inTime(ctx, func(ctx context.Context) error { return t.AwaitSucceed(ctx, request) })
 		if err != nil {
 			return Outcome{}, err
 		}

@@ -27,7 +27,9 @@ type Scenario struct {
 	// prepare adjusts the node, and shape the set, before either exists. Both may be nil.
 	prepare func(*kubelet.Options)
 	shape   func(*api.InstanceSetSpec)
-	play    func(context.Context, *take) (Outcome, error)
+	// edit, if set, changes the running set before the recorded operator starts.
+	edit func(context.Context, *take) error
+	play func(context.Context, *take) (Outcome, error)
 }
 
 // Scenarios lists them all. The first is the default.
@@ -136,6 +138,11 @@ func (s Scenario) Play(ctx context.Context, cfg *rest.Config, namespace string, 
 	if err := while(InProcess(cfg), flags, func() error { return t.createSet(ctx) }); err != nil {
 		return outcome, fmt.Errorf("setting up: %w", err)
 	}
+	if s.edit != nil {
+		if err := s.edit(ctx, t); err != nil {
+			return outcome, err
+		}
+	}
 	if faulty {
 		flags = append(flags, s.Fault)
 	}
@@ -161,11 +168,11 @@ func (t *take) createSet(ctx context.Context) error {
 	return t.AwaitReady(ctx, t.set)
 }
 
-// succeedsInTime waits for a request, for at most Timeout.
-func (t *take) succeedsInTime(ctx context.Context, request *api.OpsRequest) (bool, error) {
+// inTime reports whether a wait ends within Timeout.
+func (t *take) inTime(ctx context.Context, await func(context.Context) error) (bool, error) {
 	limited, cancel := context.WithTimeout(ctx, t.Timeout)
 	defer cancel()
-	err := t.AwaitSucceed(limited, request)
+	err := await(limited)
 	if err != nil && limited.Err() != nil {
 		return false, ctx.Err()
 	}

@@ -104,9 +104,18 @@ func (s *Stage) Reconfigure(ctx context.Context, set string, parameters map[stri
 
 // Await reads obj again and again until done, which may look at it, is true.
 func (s *Stage) Await(ctx context.Context, obj client.Object, done func() bool) error {
+	return s.poll(ctx, obj, func(exists bool) bool { return exists && done() })
+}
+
+// AwaitGone waits until obj does not exist.
+func (s *Stage) AwaitGone(ctx context.Context, obj client.Object) error {
+	return s.poll(ctx, obj, func(exists bool) bool { return !exists })
+}
+
+func (s *Stage) poll(ctx context.Context, obj client.Object, done func(exists bool) bool) error {
 	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
 		err := s.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
-		return err == nil && done(), client.IgnoreNotFound(err)
+		return done(err == nil), client.IgnoreNotFound(err)
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for %s: %w", obj.GetName(), err)
