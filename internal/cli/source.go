@@ -42,6 +42,7 @@ func (f *sourceFlags) load(cmd *cobra.Command, sources ...string) (*collector.Re
 	if err != nil {
 		return nil, err
 	}
+	deferCollection()
 	recording, err := collector.Load(cmd.Context(), sources, collector.Options(opts))
 	if err != nil {
 		return nil, err

@@ -23,7 +23,8 @@ type field struct {
 type layout struct {
 	record reflect.Type
 	fields []field
-	byKey  map[string]place
+	// places are the attributes, in the order that they are written.
+	places []place
 }
 
 // place is a field and the way to the struct that holds it.
@@ -38,7 +39,7 @@ var layouts = func() map[Type]*layout {
 		&Convergence{}, &Reconcile{}, &Call{}, &Pending{}, &Action{}, &Schedule{},
 		&Stall{}, &Informer{}, &Filtered{}, &Dropped{},
 	} {
-		l := &layout{record: reflect.TypeOf(r).Elem(), byKey: map[string]place{}}
+		l := &layout{record: reflect.TypeOf(r).Elem()}
 		l.fields = l.parse(l.record, nil)
 		all[r.SpanType()] = l
 	}
@@ -60,7 +61,7 @@ func (l *layout) parse(t reflect.Type, within []int) []field {
 			f.json = shapeOf(declared.Type)
 		}
 		if f.key != "" {
-			l.byKey[f.key] = place{f, within}
+			l.places = append(l.places, place{f, within})
 		}
 		fields[i] = f
 	}

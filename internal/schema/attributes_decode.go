@@ -30,20 +30,36 @@ func Decode(attrs []attribute.KeyValue) (Record, error) {
 	return nil, nil
 }
 
-// Decoder fills Records from attributes. Records of one Decoder share the strings that they have
-// in common. The zero value is ready for use, by one goroutine.
+// Decoder fills Records from attributes. Records of one Decoder share the strings and lists that
+// they have in common. The zero value is ready for use, by one goroutine.
 type Decoder struct {
 	layout *layout
 	record reflect.Value
-	json   jx.Decoder
+	// next is the place after the last attribute's.
+	next int
+	json jx.Decoder
+	text []byte
+	// scratch holds a list of each shape while its length is unknown.
+	scratch map[*shape]reflect.Value
+	lists   [1 << 8]recentList
 	// recent is a cache indexed by hash: unlike a map, it does not grow with the strings that come once.
 	recent [1 << 13]string
 }
 
+// recentList is a short JSON attribute and what it decoded to. A write that is tried again and
+// again says the same each time.
+type recentList struct {
+	shape *shape
+	text  []byte
+	value reflect.Value
+}
+
+const shortList = 400
+
 var seed = maphash.MakeSeed()
 
-// Intern returns text as a string, in memory that it shares with a recent equal one.
-func (d *Decoder) Intern(text []byte) string {
+// intern returns text as a string, in memory that it shares with a recent equal one.
+func (d *Decoder) intern(text []byte) string {
 	slot := &d.recent[maphash.Bytes(seed, text)%uint64(len(d.recent))]
 	if *slot != string(text) {
 		*slot = string(text)
@@ -53,14 +69,32 @@ func (d *Decoder) Intern(text []byte) string {
 
 // Begin makes r the Record that Set fills.
 func (d *Decoder) Begin(r Record) {
-	d.layout, d.record = layouts[r.SpanType()], reflect.ValueOf(r).Elem()
+	d.layout, d.record, d.next = layouts[r.SpanType()], reflect.ValueOf(r).Elem(), 0
+}
+
+// find looks from the last attribute on. They mostly come in order, so this beats a map.
+func (d *Decoder) find(key []byte) *place {
+	if string(key) == TypeKey {
+		return nil
+	}
+	places := d.layout.places
+	for range places {
+		if d.next == len(places) {
+			d.next = 0
+		}
+		at := &places[d.next]
+		if d.next++; at.key == string(key) {
+			return at
+		}
+	}
+	return nil
 }
 
 // Set stores one attribute, and ignores an unknown key. A number or a boolean comes as its text,
 // because some of Jaeger's stores keep no types.
 func (d *Decoder) Set(key, value []byte) error {
-	at, known := d.layout.byKey[string(key)]
-	if !known {
+	at := d.find(key)
+	if at == nil {
 		return nil
 	}
 	v := d.record
@@ -81,18 +115,38 @@ func (d *Decoder) Set(key, value []byte) error {
 func (d *Decoder) store(f *field, v reflect.Value, value []byte) error {
 	switch {
 	case f.kind == reflect.String:
-		v.SetString(d.Intern(value))
+		v.SetString(d.intern(value))
 		return nil
 	case f.kind == reflect.Bool:
 		b, err := strconv.ParseBool(string(value))
 		v.SetBool(b)
 		return err
 	case f.json != nil:
-		v.SetZero()
-		d.json.ResetBytes(value)
-		return d.read(f.json, v)
+		return d.storeJSON(f.json, v, value)
 	}
 	n, err := strconv.ParseInt(string(value), 10, 64)
 	v.SetInt(n)
 	return err
+}
+
+func (d *Decoder) storeJSON(s *shape, v reflect.Value, text []byte) error {
+	var recent *recentList
+	if len(text) <= shortList {
+		recent = &d.lists[maphash.Bytes(seed, text)%uint64(len(d.lists))]
+		if recent.shape == s && string(recent.text) == string(text) {
+			v.Set(recent.value)
+			return nil
+		}
+	}
+	v.SetZero()
+	d.json.ResetBytes(text)
+	if err := d.read(s, v); err != nil || recent == nil {
+		return err
+	}
+	if recent.shape != s {
+		recent.shape, recent.value = s, reflect.New(v.Type()).Elem()
+	}
+	recent.text = append(recent.text[:0], text...)
+	recent.value.Set(v)
+	return nil
 }

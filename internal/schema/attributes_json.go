@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 
@@ -74,13 +75,11 @@ func (s *shape) write(w *jx.Writer, v reflect.Value) {
 }
 
 func (d *Decoder) read(s *shape, v reflect.Value) error {
-	if d.json.Next() == jx.Null {
-		return d.json.Null()
-	}
 	switch s.kind {
 	case reflect.String:
-		text, err := d.json.StrBytes()
-		v.SetString(d.Intern(text))
+		var err error
+		d.text, err = d.json.StrAppend(d.text[:0])
+		v.SetString(d.intern(d.text))
 		return err
 	case reflect.Bool:
 		b, err := d.json.Bool()
@@ -90,12 +89,7 @@ func (d *Decoder) read(s *shape, v reflect.Value) error {
 		v.Set(reflect.New(v.Type().Elem()))
 		return d.read(s.elem, v.Elem())
 	case reflect.Slice:
-		return d.json.Arr(func(*jx.Decoder) error {
-			n := v.Len()
-			v.Grow(1)
-			v.SetLen(n + 1)
-			return d.read(s.elem, v.Index(n))
-		})
+		return d.readList(s, v)
 	case reflect.Struct:
 		return d.json.ObjBytes(func(_ *jx.Decoder, name []byte) error {
 			for i := range s.members {
@@ -110,3 +104,38 @@ func (d *Decoder) read(s *shape, v reflect.Value) error {
 	v.SetInt(n)
 	return err
 }
+
+// readList allocates once, and no more than the list needs.
+func (d *Decoder) readList(s *shape, v reflect.Value) error {
+	list, ok := d.scratch[s]
+	if !ok {
+		if d.scratch == nil {
+			d.scratch = map[*shape]reflect.Value{}
+		}
+		list = reflect.New(v.Type()).Elem()
+		d.scratch[s] = list
+	}
+	err := d.json.Arr(func(*jx.Decoder) error {
+		n := list.Len()
+		if n == maxList {
+			return errLongList
+		}
+		list.Grow(1)
+		list.SetLen(n + 1)
+		return d.read(s.elem, list.Index(n))
+	})
+	n := list.Len()
+	v.SetZero()
+	v.Grow(n)
+	v.SetLen(n)
+	v.SetCap(n) // Records share it, so an append must copy.
+	reflect.Copy(v, list)
+	list.Clear()
+	list.SetLen(0)
+	return err
+}
+
+// maxList is far more than a recorder writes. An entry takes fifty times the memory of its shortest text.
+const maxList = 10000
+
+var errLongList = fmt.Errorf("more than %d entries", maxList)

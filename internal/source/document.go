@@ -98,16 +98,20 @@ func object(j *jx.Decoder, each func(j *jx.Decoder, key []byte) error) error {
 
 // scalar reads a string's content, or any other value's JSON. Producers differ on whether numbers
 // and enums are strings.
-func (d *document) scalar(j *jx.Decoder) (_ []byte, err error) {
+func (d *document) scalar(j *jx.Decoder) ([]byte, error) {
 	switch j.Next() {
 	case jx.String:
-		start := len(d.text)
-		d.text, err = j.StrAppend(d.text)
-		return d.text[start:], err
+		return d.string(j)
 	case jx.Null:
 		return nil, j.Null()
 	}
 	return j.Raw()
+}
+
+func (d *document) string(j *jx.Decoder) (_ []byte, err error) {
+	start := len(d.text)
+	d.text, err = j.StrAppend(d.text)
+	return d.text[start:], err
 }
 
 func (d *document) integer(j *jx.Decoder) (int64, error) {

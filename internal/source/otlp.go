@@ -122,6 +122,9 @@ func (d *document) otlpAttribute(j *jx.Decoder, a *Attribute) error {
 		case "value":
 			return object(j, func(j *jx.Decoder, key []byte) (err error) {
 				switch string(key) {
+				case "stringValue":
+					a.Value, err = d.string(j)
+					return err
 				case "intValue", "int_value":
 					a.Type = Int
 				case "boolValue", "bool_value":
