@@ -88,7 +88,7 @@ func Start(cluster *rest.Config, rec *recorder.Recorder) (*Proxy, error) {
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: time.Minute,
 	}
-	p.server.Protocols.SetHTTP1(true) // On loopback HTTP/2 has nothing to gain, and costs more.
+	p.server.Protocols.SetHTTP1(true)                       // On loopback HTTP/2 has nothing to gain, and costs more.
 	go func() { _ = p.server.ServeTLS(listener, "", "") }() // It ends at Close.
 	return p, nil
 }
