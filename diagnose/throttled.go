@@ -108,7 +108,7 @@ func throttling(slowed []*collector.Convergence, calls []*collector.Call) *fault
 	what := "for the client's rate limiter"
 	f.Fix = "make fewer calls, or raise QPS and Burst in the rest.Config; QPS -1 leaves it to the server's priority and fairness."
 	if refusals > 0 {
-		what = "after " + terminal.Count(refusals, "429 answer")
+		what = "after " + terminal.Count(refusals, "answer") + " of 429"
 		f.Fix = "make fewer calls, or give the operator a FlowSchema and priority level with more seats."
 	}
 	f.Summary = fmt.Sprintf("%s waited %s %s, against %s at the server.", terminal.Count(len(slowed), "convergence"),

@@ -1,0 +1,148 @@
+package diagnose_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func configMaps(l *lab, n int) (objects []client.Object) {
+	for i := range n {
+		objects = append(objects, l.configMap(fmt.Sprint("c", i)))
+	}
+	return objects
+}
+
+// work stands for a reconcile's own slow code.
+func work(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *lab) awaitStall(phrase string) {
+	l.Helper()
+	l.until(func() bool {
+		text, _ := os.ReadFile(l.tracing.File)
+		return bytes.Contains(text, []byte(phrase))
+	})
+}
+
+func TestStalled(t *testing.T) {
+	t.Parallel()
+	faulty(t, "stalled", "forbidden informer", func(l *lab) {
+		l.tracing.StallAfter = time.Second
+		l.restrict(readVerbs, "configmaps")
+		control(l, &corev1.ConfigMap{}, func(ctx context.Context, cm *corev1.ConfigMap) (ctrl.Result, error) {
+			return done(l.Get(ctx, client.ObjectKeyFromObject(cm), &corev1.Secret{}))
+		})
+		l.start(configMaps(l, 3)...)
+		l.awaitStall("Forbidden")
+	}, "(proven)", "cached get Secret", `"list" and "watch"`, "2 keys waiting")
+	faulty(t, "stalled", "hangs in its own code", func(l *lab) {
+		l.tracing.StallAfter = 2 * time.Second
+		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) { return done(work(ctx, time.Hour)) })
+		l.start(l.widget())
+		l.awaitStall("stalled widget")
+	}, "own code")
+	faulty(t, "stalled", "starved by a busy key", func(l *lab) {
+		l.tracing.StallAfter = 3 * time.Second
+		control(l, &corev1.ConfigMap{}, func(ctx context.Context, cm *corev1.ConfigMap) (ctrl.Result, error) {
+			// Its requeue goes before the keys from the start-up list.
+			return ctrl.Result{RequeueAfter: time.Nanosecond, Priority: new(1)}, work(ctx, 100*time.Millisecond)
+		})
+		l.start(configMaps(l, 3)...)
+		l.awaitStall("rtrace.queued")
+	}, "for a worker", "Workers held by")
+
+	healthy(t, "start-up backlog that drains", func(l *lab) {
+		l.tracing.StallAfter = 2 * time.Second
+		control(l, &corev1.ConfigMap{}, func(ctx context.Context, _ *corev1.ConfigMap) (ctrl.Result, error) {
+			return done(work(ctx, 100*time.Millisecond))
+		})
+		l.start(configMaps(l, 30)...)
+		l.until(func() bool { return l.passes.Load() == 30 })
+	})
+	healthy(t, "RequeueAfter time", func(l *lab) {
+		l.tracing.StallAfter = time.Second
+		control(l, l.widget(), func(context.Context, custom) (ctrl.Result, error) {
+			return ctrl.Result{RequeueAfter: 2 * time.Second}, nil
+		})
+		l.start(l.widget())
+		l.reconciles(2)
+	})
+}
+
+func TestSurpriseInformer(t *testing.T) {
+	t.Parallel()
+	readOne := func(l *lab, n int, options ...option) {
+		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
+			return done(l.Get(ctx, client.ObjectKeyFromObject(l.configMap("c0")), &corev1.ConfigMap{}))
+		}, options...)
+		l.start(append(configMaps(l, n), l.widget())...)
+		l.settle()
+	}
+	faulty(t, "surprise-informer", "one Get loads all", func(l *lab) { readOne(l, 60) }, "loaded 60 objects", "shows 1 read", "capacity_test.go")
+	healthy(t, "declared", func(l *lab) { readOne(l, 60, owns(&corev1.ConfigMap{})) })
+	healthy(t, "small", func(l *lab) { readOne(l, 5) })
+}
+
+func TestThrottled(t *testing.T) {
+	t.Parallel()
+	children := func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
+			for _, child := range configMaps(l, 9) {
+				if err := l.Create(ctx, child); err != nil {
+					return done(err)
+				}
+			}
+			return done(nil)
+		})
+		l.start(l.widget())
+		l.reconciles(1)
+	}
+	faulty(t, "throttled", "rate limiter", func(l *lab) {
+		l.config.QPS, l.config.Burst = 3, 1
+		children(l)
+	}, "rate limiter", "create ConfigMap, 9 times", "capacity_test.go")
+	faulty(t, "throttled", "429s", func(l *lab) {
+		busy := firstTimes(3)
+		l.config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(req *http.Request) (*http.Response, error) {
+				if req.Method == http.MethodPost && busy() {
+					return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"1"}}, Body: http.NoBody, Request: req}, nil
+				}
+				return next.RoundTrip(req)
+			})
+		})
+		children(l)
+	}, "3 answers of 429", "FlowSchema")
+
+	healthy(t, "within the burst", func(l *lab) {
+		l.config.QPS, l.config.Burst = 3, 20
+		children(l)
+	})
+	healthy(t, "start-up burst", func(l *lab) {
+		l.config.QPS, l.config.Burst = 10, 2
+		control(l, &corev1.ConfigMap{}, func(ctx context.Context, cm *corev1.ConfigMap) (ctrl.Result, error) {
+			return done(l.Update(ctx, annotate(cm, "done", "yes")))
+		}, byGeneration)
+		l.start(configMaps(l, 20)...)
+		l.until(func() bool { return l.passes.Load() == 20 })
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
