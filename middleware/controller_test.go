@@ -76,7 +76,9 @@ func checkRollout(t *testing.T, change func(*setup), owns ...builder.OwnsOption)
 	root, passes := only(t, convergences(recording, schema.Converged)), passesOf(recording, "widget")
 	equal(t, "root", root.SpanName()+" "+root.Object.UID, "converge Widget "+string(w.UID))
 	equal(t, "actions and writes", [2]int64{root.Actions, root.Writes}, [2]int64{1, 1})
-	equal(t, "end of the convergence", root.End, passes[1].End)
+	if gap := root.End.Sub(passes[1].End).Abs(); gap > time.Microsecond { // Times are read to the microsecond.
+		t.Errorf("the convergence ends %v away from its last work", gap)
+	}
 
 	equal(t, "first trigger", only(t, passes[0].Triggers).Version, w.ResourceVersion)
 	equal(t, "first result", string(passes[0].Result)+": "+passes[0].Error, "error: not yet")

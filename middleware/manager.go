@@ -49,7 +49,7 @@ func NewManager(cfg *rest.Config, options manager.Options, opts Options) (manage
 			opts.TracerProvider, m.flush = provider, provider.Shutdown
 		}
 		m.record(opts, differ, options.Scheme, cfg.UserAgent, ownProvider)
-		cfg = m.watchRequests(cfg, options.Scheme)
+		cfg = m.watchRequests(cfg)
 	}
 	options.Cache.NewInformer = m.informerFactory(options.Cache, options.Scheme)
 	if m.Manager, err = manager.New(cfg, options); err != nil {
@@ -66,11 +66,15 @@ func NewManager(cfg *rest.Config, options manager.Options, opts Options) (manage
 
 // TraceRequests lets mgr trace controllers whose requests are of type R. Call it before building
 // them. Those that take a reconcile.Request need no call, and on any other manager it does nothing.
+// It looks through a wrapper that has an Unwrap method.
 func TraceRequests[R comparable](mgr manager.Manager) {
-	if m, ok := mgr.(*tracedManager); ok {
+	switch m := mgr.(type) {
+	case *tracedManager:
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.hooks = append(m.hooks, hookController[R])
+	case interface{ Unwrap() manager.Manager }:
+		TraceRequests[R](m.Unwrap())
 	}
 }
 

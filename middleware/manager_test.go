@@ -38,7 +38,7 @@ func TestOffIsOff(t *testing.T) {
 	must(t, err)
 	equal(t, "manager with OTEL_SDK_DISABLED", reflect.TypeOf(disabled), reflect.TypeOf(plain))
 
-	ctx, pod, ran := context.WithoutCancel(t.Context()), newPod("", "p"), 0
+	ctx, pod, ran := t.Context(), newPod("", "p"), 0
 	equal(t, "allocations of the step calls", testing.AllocsPerRun(100, func() {
 		trace.Pending(ctx, pod, "config", "a", "b")
 		_ = trace.Action(ctx, pod, "reconfigure", func(context.Context) error { ran++; return nil })

@@ -6,16 +6,18 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+
+	"github.com/reconciletrace/reconciletrace/internal/wire"
 )
 
-// minThrottle is the wait below which a delay is the client's own work and not its rate limiter.
-const minThrottle = 2 * time.Millisecond
+// minThrottle is the wait below which a delay may be the client's own work, or a busy machine, and
+// not the rate limiter.
+const minThrottle = 10 * time.Millisecond
 
 // watchRequests returns a copy of cfg whose requests pass our transport, unchanged.
-func (in *instance) watchRequests(cfg *rest.Config, _ *runtime.Scheme) *rest.Config {
+func (in *instance) watchRequests(cfg *rest.Config) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
 	limited := cfg.RateLimiter != nil || cfg.QPS >= 0
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -37,7 +39,7 @@ func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	e := exchangeFrom(req.Context())
 	if e == nil {
-		return t.next.RoundTrip(req)
+		return wire.Record(t.rec.Scope(req.Context()), t.next, req)
 	}
 	e.sent.Store(true)
 	start := time.Now()

@@ -40,7 +40,18 @@ var (
 // Register adds the metrics to controller-runtime's registry, once however often it is called.
 var Register = sync.OnceFunc(func() {
 	metrics.Registry.MustRegister(Convergence, Writes, Conflicts, Patches, Stalled, Dropped)
+	for _, result := range []string{"guarded", "locked", "fallback"} {
+		Patches.WithLabelValues(result)
+	}
 })
+
+// AddController starts a controller's rare series at zero: Prometheus cannot see the increase with
+// which a series is born.
+func AddController(name string) {
+	for _, outcome := range []string{"converged", "deleted", "unsettled"} {
+		Convergence.WithLabelValues(name, outcome)
+	}
+}
 
 // maxRivals bounds the rival label: anyone who can write an object chooses a field manager's name.
 const maxRivals = 32

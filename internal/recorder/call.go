@@ -241,7 +241,7 @@ func (p *Pass) noteCall(c *Call, err error) bool {
 		p.sight(c.gvk, client.ObjectKeyFromObject(obj), c.response, true)
 		p.noteLagging(c.gvk.GroupKind(), obj)
 		if record.Object.UID == p.record.Object.UID {
-			p.latest, p.gone = record.State, c.finalized()
+			p.latest.State, p.latest.version, p.gone = record.State, record.Version, c.finalized()
 		}
 	}
 	return p.admitChild(failed)

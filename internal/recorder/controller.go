@@ -9,6 +9,7 @@ import (
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconciletrace/reconciletrace/internal/metrics"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -62,6 +63,7 @@ const rememberedKeys = 1024
 
 // Controller starts recording a controller.
 func (r *Recorder) Controller(name string) *Controller {
+	metrics.AddController(name)
 	c := &Controller{
 		rec:      r,
 		name:     name,

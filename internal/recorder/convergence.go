@@ -1,11 +1,13 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
@@ -40,6 +42,16 @@ type convergence struct {
 	left  string
 	gone  bool
 	spans int64
+	// seen is the key's own object as the reconciles last knew it.
+	seen primary
+}
+
+// primary is the object that a key names.
+type primary struct {
+	schema.State
+	version string
+	// feed holds it, where it was read from the cache.
+	feed *history.Feed
 }
 
 // join puts a starting reconcile into its key's convergence, opening one if need be.
@@ -47,21 +59,27 @@ func (c *Controller) join(state *keyState, pass *Pass, readyAt time.Time) {
 	if open := state.current; open != nil {
 		quiet := readyAt.Sub(open.lastWork) > c.rec.SettleAfter
 		switch {
-		case open.left == "" && (quiet || c.editedByOther(pass.wakeUp.edit)):
+		case open.left == "" && (quiet || c.editedByOther(state, pass.wakeUp.edit)):
 			c.endConvergence(state, "", readyAt)
 		case open.spans >= maxTraceSpans || readyAt.Sub(open.start) >= maxTraceAge:
 			c.continueConvergence(state, readyAt)
 		}
 	}
 	if state.current == nil {
-		span := c.rec.start(context.Background(), "converge", readyAt)
-		record := schema.Convergence{Controller: c.name, Object: c.object(state.key), ID: span.SpanContext().TraceID().String()}
-		state.current = &convergence{record: record, span: span, began: readyAt, start: readyAt}
+		state.current = new(c.rec.openConvergence(schema.Convergence{Controller: c.name, Object: c.object(state.key)}, readyAt))
 	}
 }
 
-func (c *Controller) editedByOther(edit ownVersion) bool {
-	if edit.uid == "" {
+// editedByOther reports whether the starting reconcile will find a new task in its object.
+func (c *Controller) editedByOther(state *keyState, edit ownVersion) bool {
+	seen := state.current.seen
+	// The cache is asked as well, since it can show an edit before the edit's event is handled.
+	if seen.feed != nil {
+		if now := seen.feed.Current(state.key.NamespacedName); now.Known() && now.Object.GetGeneration() > seen.Generation {
+			return true
+		}
+	}
+	if !history.Older(seen.version, edit.version) {
 		return false
 	}
 	write := c.rec.ledger.author(edit, false)
@@ -81,6 +99,9 @@ func (c *Controller) absorb(state *keyState, pass *Pass) {
 	open.record.Conflicts += pass.conflicts
 	open.spans += 1 + pass.record.Children
 	open.gone = pass.gone
+	if !history.Older(pass.latest.version, open.seen.version) {
+		open.seen = pass.latest
+	}
 
 	left := pass.workLeft()
 	// The reconcile that finds the work done is the moment of rest, even if it writes nothing.
@@ -120,44 +141,53 @@ func (c *Controller) closeIfOver(state *keyState, now time.Time) {
 }
 
 func (c *Controller) continueConvergence(state *keyState, now time.Time) {
-	open := state.current
-	next := *open
-	next.record = schema.Convergence{ID: open.record.ID, Controller: c.name, Object: open.record.Object}
-	next.start, next.spans = now, 0
-	next.span = c.rec.start(context.Background(), "converge", now, trace.WithLinks(trace.Link{SpanContext: open.span.SpanContext()}))
-
-	left := open.left
-	if left == "" {
-		left = leftQueued
-	}
-	open.record.Continued = true
-	c.endConvergence(state, left, now)
-	state.current = &next
+	state.current.carryOn(c.rec, c.name, cmp.Or(state.current.left, leftQueued), now)
 }
 
-// endConvergence ends the root span: unsettled at now if work is left, else at the last work.
 func (c *Controller) endConvergence(state *keyState, left string, now time.Time) {
 	open := state.current
 	state.current = nil
-	end, failure := open.lastWork, ""
+	open.end(c.rec, c.name, left, now)
+}
+
+func (r *Recorder) openConvergence(record schema.Convergence, at time.Time) convergence {
+	span := r.start(context.Background(), "converge", at)
+	record.ID = span.SpanContext().TraceID().String()
+	return convergence{record: record, span: span, began: at, start: at}
+}
+
+// carryOn ends a trace that has reached a cap, and goes on in a linked one.
+func (c *convergence) carryOn(rec *Recorder, label, left string, now time.Time) {
+	capped := *c
+	c.record.Reconciles, c.record.Actions, c.record.Writes, c.record.Conflicts = 0, 0, 0, 0
+	c.start, c.spans = now, 0
+	c.span = rec.start(context.Background(), "converge", now, trace.WithLinks(trace.Link{SpanContext: capped.span.SpanContext()}))
+	capped.record.Continued = true
+	capped.end(rec, label, left, now)
+}
+
+// end ends the root span: unsettled at now if work is left, else at the last work. label names the
+// controller in metrics.
+func (c *convergence) end(rec *Recorder, label, left string, now time.Time) {
+	end, failure := c.lastWork, ""
 	switch {
 	case left != "":
-		open.record.Ending, open.record.Left = schema.Unsettled, left
+		c.record.Ending, c.record.Left = schema.Unsettled, left
 		end, failure = now, string(schema.Unsettled)
-	case open.lastWork.IsZero():
-		open.record.Ending, end = schema.Idle, now
-	case open.gone:
-		open.record.Ending = schema.Deleted
+	case c.lastWork.IsZero():
+		c.record.Ending, end = schema.Idle, now
+	case c.gone:
+		c.record.Ending = schema.Deleted
 	default:
-		open.record.Ending = schema.Converged
+		c.record.Ending = schema.Converged
 	}
-	if open.record.Ending != schema.Idle {
-		metrics.Convergence.WithLabelValues(c.name, string(open.record.Ending)).Observe(end.Sub(open.began).Seconds())
+	if c.record.Ending != schema.Idle {
+		metrics.Convergence.WithLabelValues(label, string(c.record.Ending)).Observe(end.Sub(c.began).Seconds())
 	}
-	if end.Before(open.start) {
-		end = open.start
+	if end.Before(c.start) {
+		end = c.start
 	}
-	open.span.SetName(open.record.SpanName())
-	c.rec.describe(open.span, &open.record, failure)
-	open.span.End(trace.WithTimestamp(end))
+	c.span.SetName(c.record.SpanName())
+	rec.describe(c.span, &c.record, failure)
+	c.span.End(trace.WithTimestamp(end))
 }

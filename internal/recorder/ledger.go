@@ -90,14 +90,10 @@ func newLedger(manager string) *ledger {
 	}
 }
 
-// add notes a write. final is true where it took the last finalizer from an object being deleted.
-func (l *ledger) add(w *ownWrite, final bool) {
+func (l *ledger) add(w *ownWrite) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.byVersion.Add(w.ownVersion, w)
-	if final {
-		l.byVersion.Add(ownVersion{uid: w.uid}, w)
-	}
 	if w.version != "" {
 		l.byObject.Add(w.uid, w)
 	}

@@ -116,13 +116,13 @@ func (c *Call) judge(response Response) {
 
 func (c *Call) judgeChange() {
 	record := &c.record
-	if c.base.Known() && (record.Version != c.base.ResourceVersion() || record.DryRun) {
+	if c.base.Known() && (record.Version != c.base.ResourceVersion() || record.DryRun || c.finalized()) {
 		c.storedSince(c.base)
 	}
 	if !record.AsIntended && len(record.Intent) > 0 {
 		c.notes.Discarded = c.rec.Differ.Discarded(c.gvk.Kind, record.Subresource, record.Intent, c.base.Object, c.response.Object)
 	}
-	if record.DryRun && len(record.Changed()) > 0 {
+	if record.DryRun && len(record.Changed()) > 0 || c.finalized() {
 		return
 	}
 	if record.Version == record.BaseVersion || c.answeredWithOldNews() {
@@ -169,9 +169,14 @@ func (c *Call) answeredWithOldNews() bool {
 	})
 }
 
-// finalized reports whether the write let the server remove the object.
+// finalized reports whether the write let the server remove the object. Its response then has the
+// version that it replaced. A Pod may instead still be sitting out its grace period.
 func (c *Call) finalized() bool {
-	return c.record.State.Deleting && len(c.response.Object.GetFinalizers()) == 0 && c.gvk.Kind != "Pod"
+	if !c.record.State.Deleting || len(c.response.Object.GetFinalizers()) > 0 {
+		return false
+	}
+	grace := c.response.Object.GetDeletionGracePeriodSeconds()
+	return (grace == nil || *grace == 0) && (!c.base.Known() || len(c.base.Object.GetFinalizers()) > 0)
 }
 
 func (c *Call) isDeletion() bool {
@@ -189,7 +194,7 @@ func (c *Call) enter(passed bool) {
 		key:  types.NamespacedName{Namespace: record.Object.Namespace, Name: record.Object.Name},
 		span: c.span.SpanContext(), at: c.end, passed: passed,
 	}
-	if c.isDeletion() {
+	if c.isDeletion() || c.finalized() {
 		write.version = ""
 	} else if write.version == "" {
 		return
@@ -197,7 +202,7 @@ func (c *Call) enter(passed bool) {
 	if write.uid == "" {
 		return
 	}
-	c.rec.ledger.add(write, c.response.Known() && c.finalized())
+	c.rec.ledger.add(write)
 	if c.isDeletion() && c.isPod() && c.base.Known() {
 		c.rec.ledger.bury(c.base.Object, write)
 	}

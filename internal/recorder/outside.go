@@ -110,9 +110,7 @@ func (o *Outside) join(key schema.Object, owner Owner, client string, at time.Ti
 		if since := at.Sub(owner.EditedAt); since > 0 && since < o.rec.SettleAfter {
 			at = owner.EditedAt
 		}
-		span := o.rec.start(context.Background(), "converge", at)
-		record := schema.Convergence{ID: span.SpanContext().TraceID().String(), Controller: client, External: true}
-		open = &outsideConvergence{convergence: convergence{record: record, span: span, start: at}, owner: owner}
+		open = &outsideConvergence{convergence: o.rec.openConvergence(schema.Convergence{Controller: client, External: true}, at), owner: owner}
 		o.open[key] = open
 	}
 	if owner.Object.UID != "" && owner.Generation >= open.owner.Generation {
@@ -232,27 +230,25 @@ func (o *Outside) endQuiet(now time.Time) {
 	}
 }
 
-// carryOn ends a trace that has reached a cap, and goes on in a linked one.
 func (o *Outside) carryOn(key schema.Object, left string, now time.Time) {
 	open := o.open[key]
-	next := *open
-	next.record = schema.Convergence{ID: open.record.ID, Controller: open.record.Controller, External: true}
-	next.start, next.spans = now, 0
-	next.span = o.rec.start(context.Background(), "converge", now, trace.WithLinks(trace.Link{SpanContext: open.span.SpanContext()}))
-	open.record.Continued = true
-	o.end(key, left, now)
-	o.open[key] = &next
+	open.name(key)
+	open.carryOn(o.rec, "", left, now)
+}
+
+func (c *outsideConvergence) name(key schema.Object) {
+	c.record.Object = c.owner.Object
+	c.record.Object.Namespace, c.record.Object.Name = clip(key.Namespace), clip(key.Name)
 }
 
 func (o *Outside) end(key schema.Object, left string, now time.Time) {
 	open := o.open[key]
 	delete(o.open, key)
-	open.record.Object = open.owner.Object
-	open.record.Object.Namespace, open.record.Object.Name = clip(key.Namespace), clip(key.Name)
+	open.name(key)
 	if left == "" && open.lastWork.IsZero() {
 		now = open.lastCall
 	}
-	(&Controller{rec: o.rec}).endConvergence(&keyState{current: &open.convergence}, left, now)
+	open.end(o.rec, "", left, now)
 }
 
 // Close ends the open convergences.

@@ -46,8 +46,8 @@ type Pass struct {
 	apiErrors []error
 	// unwritten are the objects with a failed write, or a pending item, and no write since.
 	unwritten map[schema.Object]string
-	// latest is the state of the key's own object after the reconcile's writes.
-	latest                     schema.State
+	// latest is the key's own object after the reconcile's writes.
+	latest                     primary
 	worked, gone               bool
 	actions, writes, conflicts int64
 }

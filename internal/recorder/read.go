@@ -96,11 +96,11 @@ func (read *Read) End(feed *history.Feed, found []history.Version, response Resp
 	defer read.rec.Guard()
 	answered := response.Err == nil || apierrors.IsNotFound(response.Err)
 	if pass := read.pass; pass != nil {
-		primary := read.Verb == schema.Get && read.Key == pass.key.NamespacedName && pass.controller.mayReconcile(read.GVK.GroupKind())
+		isPrimary := read.Verb == schema.Get && read.Key == pass.key.NamespacedName && pass.controller.mayReconcile(read.GVK.GroupKind())
 		pass.update(func() {
 			pass.inFlight = read.outer
 			if answered && read.Subresource == "" {
-				pass.noteRead(read, found, primary)
+				pass.noteRead(read, feed, found, isPrimary)
 			}
 			if answered && feed != nil {
 				pass.noteMissed(read, feed, found)
@@ -128,7 +128,7 @@ func (c *Controller) mayReconcile(kind kschema.GroupKind) bool {
 	return c.kind.Empty() || c.kind == kind || watch != nil && watch.direct
 }
 
-func (p *Pass) noteRead(read *Read, found []history.Version, primary bool) {
+func (p *Pass) noteRead(read *Read, feed *history.Feed, found []history.Version, isPrimary bool) {
 	if p.count++; p.count <= maxReadLines {
 		line := schema.Read{Verb: read.Verb, Kind: read.GVK.Kind, Namespace: clip(read.Key.Namespace), Name: clip(read.Key.Name), Count: read.Count}
 		if read.List != nil {
@@ -141,8 +141,8 @@ func (p *Pass) noteRead(read *Read, found []history.Version, primary bool) {
 		}
 		p.lines = line.Append(p.lines)
 	}
-	if primary && !p.primaryRead {
-		p.notePrimary(read.GVK.GroupKind(), found)
+	if isPrimary && !p.primaryRead {
+		p.notePrimary(read.GVK.GroupKind(), feed, found)
 	}
 	if len(found) == 0 || read.List != nil {
 		p.sight(read.GVK, read.Key, history.Version{}, false)
@@ -169,7 +169,7 @@ func selectorText(list *client.ListOptions) (text string) {
 	return clip(text)
 }
 
-func (p *Pass) notePrimary(kind kschema.GroupKind, found []history.Version) {
+func (p *Pass) notePrimary(kind kschema.GroupKind, feed *history.Feed, found []history.Version) {
 	p.primaryRead = true
 	p.record.Object.Group, p.record.Object.Kind = kind.Group, kind.Kind
 	if len(found) == 0 {
@@ -179,7 +179,7 @@ func (p *Pass) notePrimary(kind kschema.GroupKind, found []history.Version) {
 	obj := found[0].Object
 	p.record.Object.UID, p.record.Version = string(obj.GetUID()), obj.GetResourceVersion()
 	p.record.State = stateOf(obj)
-	p.latest = p.record.State
+	p.latest = primary{p.record.State, p.record.Version, feed}
 	if !p.latest.Deleting {
 		return
 	}

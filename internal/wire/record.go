@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"context"
 	"net/http"
 	"reflect"
 
@@ -17,10 +18,10 @@ import (
 // reconcileKinds has no Discover: tracing makes no request of its own.
 var reconcileKinds Kinds
 
-// Record sends r and, if its context is a reconcile's, records it as one of that reconcile's calls.
+// Record sends r and, if scope is a reconcile's context, records it as one of that reconcile's calls.
 // It is for the requests that go round the traced client, as those of a client-go clientset do.
-func Record(next http.RoundTripper, r *http.Request) (*http.Response, error) {
-	pass := recorder.PassFrom(r.Context())
+func Record(scope context.Context, next http.RoundTripper, r *http.Request) (*http.Response, error) {
+	pass := recorder.PassFrom(scope)
 	if pass == nil {
 		return next.RoundTrip(r)
 	}
@@ -31,21 +32,21 @@ func Record(next http.RoundTripper, r *http.Request) (*http.Response, error) {
 	tap := &Tap{Kinds: &reconcileKinds, Answered: func(*Exchange) {}, Saw: func(*Object, watch.EventType) {}}
 	x, r := tap.Begin(req, r)
 	if req.IsWrite() {
-		beginWrite(pass.Recorder(), r, x)
+		beginWrite(scope, pass.Recorder(), x)
 	} else {
-		beginRead(pass.Recorder(), r, x)
+		beginRead(scope, pass.Recorder(), x)
 	}
 	return x.RoundTrip(next, r)
 }
 
-func beginWrite(rec *recorder.Recorder, r *http.Request, x *Exchange) {
+func beginWrite(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 	defer rec.Guard()
-	req, pins := x.Call(), history.PinsFrom(r.Context())
+	req, pins := x.Call(), history.PinsFrom(scope)
 	req.Site = recorder.CallSite()
 	if x.Verb == schema.Update && req.Object != nil && pins != nil {
 		req.Base, _ = pins.Base(req.Object)
 	}
-	call := rec.Begin(r.Context(), req)
+	call := rec.Begin(scope, req)
 	if _, isJSON := req.Object.(*jsonObject); isJSON {
 		call.DropEmptyIntent()
 	}
@@ -59,7 +60,7 @@ func beginWrite(rec *recorder.Recorder, r *http.Request, x *Exchange) {
 	}
 }
 
-func beginRead(rec *recorder.Recorder, r *http.Request, x *Exchange) {
+func beginRead(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 	defer rec.Guard()
 	read := &recorder.Read{Verb: x.Verb, GVK: reconcileKinds.of(x.Resource), GoType: reflect.TypeFor[*Object](), Key: x.Key, Subresource: x.Subresource}
 	if x.Verb == schema.List {
@@ -69,7 +70,7 @@ func beginRead(rec *recorder.Recorder, r *http.Request, x *Exchange) {
 		read.List.FieldSelector, _ = fields.ParseSelector(x.query.Get("fieldSelector"))
 	}
 	read.Live.Store(true)
-	rec.BeginRead(r.Context(), read, nil)
+	rec.BeginRead(scope, read, nil)
 
 	var found []history.Version
 	x.tap.Saw = func(obj *Object, _ watch.EventType) { found = append(found, history.Version{Object: obj}) }
@@ -78,7 +79,7 @@ func beginRead(rec *recorder.Recorder, r *http.Request, x *Exchange) {
 		answer := x.Answer()
 		if answer.Object != nil {
 			found = append(found, history.Version{Object: answer.Object})
-			pin(history.PinsFrom(r.Context()), answer.Object)
+			pin(history.PinsFrom(scope), answer.Object)
 		}
 		read.GVK = reconcileKinds.of(x.Resource) // The answer may have shown it.
 		read.End(nil, found, answer)
