@@ -67,6 +67,7 @@ func (s Scenario) recordSide(ctx context.Context, params Params, side *Side, fau
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Stop()) }()
+	params.dir = cluster.Dir
 	defer ownTracingSettings(servicePrefix + side.Name)()
 	side.Outcome, err = s.Play(ctx, cluster.Config, "default", faulty, params, InProcess(cluster.Config, "--tracing-file="+side.File))
 	return err

@@ -61,6 +61,9 @@ type Params struct {
 	Redis bool
 	// Progress is told of each step.
 	Progress io.Writer
+
+	// dir holds the databases' files in place of the temporary folder.
+	dir string
 }
 
 // DefaultParams returns the settings of rtrace demo, but for Redis and Progress.
@@ -115,7 +118,7 @@ type take struct {
 // before. cfg is an administrator's, for a cluster that has manifests.CRDs. The set is created by an
 // operator of Play's own, so the given one does, and records, only the scenario's work.
 func (s Scenario) Play(ctx context.Context, cfg *rest.Config, namespace string, faulty bool, params Params, operator Operator) (outcome Outcome, err error) {
-	dir, err := os.MkdirTemp("", "rtrace-node-")
+	dir, err := os.MkdirTemp(params.dir, "rtrace-node-")
 	if err != nil {
 		return outcome, err
 	}

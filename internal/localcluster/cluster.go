@@ -42,6 +42,8 @@ type Options struct {
 type Cluster struct {
 	// Config authenticates as an administrator.
 	Config *rest.Config
+	// Dir is a folder that is removed with the cluster, however this process ends.
+	Dir string
 	// Webhooks holds the address and certificate that Options.Webhooks expect.
 	Webhooks envtest.WebhookInstallOptions
 
@@ -63,7 +65,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("preparing the local cluster: %w", err)
 	}
-	c := &Cluster{guard: g, env: newEnvironment()}
+	c := &Cluster{Dir: g.dir, guard: g, env: newEnvironment()}
 	if err := c.configure(binaries, opts); err != nil {
 		return nil, errors.Join(err, g.release())
 	}
