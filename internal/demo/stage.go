@@ -46,6 +46,7 @@ type Stage struct {
 func NewStage(ctx context.Context, cfg *rest.Config, opts kubelet.Options) (*Stage, error) {
 	cfg = rest.CopyConfig(cfg)
 	cfg.UserAgent = "user"
+	cfg.QPS = -1 // A rate limiter fails a request just before its deadline, with an error of its own.
 	c, err := client.NewWithWatch(cfg, client.Options{Scheme: reconcilers.NewScheme()})
 	if err != nil {
 		return nil, err
