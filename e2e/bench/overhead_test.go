@@ -1,0 +1,185 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/middleware"
+)
+
+var soak = flag.Duration("soak", 10*time.Minute, "how long -full churns the traced operator's objects")
+
+func traced(sink string) variant { return withOptions(middleware.Options{Endpoint: sink}) }
+
+func TestTracingOff(t *testing.T) {
+	allocations := func(v variant) func() float64 {
+		return func() float64 {
+			op := startOperator(t, v, newMemoryServer(209, numberedPod).connect, 209, false)
+			defer op.stop()
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			reconciles := op.sweeps(size(1, 20))
+			runtime.ReadMemStats(&after)
+			return float64(after.Mallocs-before.Mallocs) / float64(reconciles)
+		}
+	}
+	off := withOptions(middleware.Options{})
+	off.steps = true
+	row{
+		name: "Tracing off: allocations in a reconcile", unit: "", target: "none more",
+		baseline: side{"plain manager", allocations(untraced)}, subject: side{"no flag, three step calls", allocations(off)},
+	}.run(t)
+}
+
+func TestThroughput(t *testing.T) {
+	cluster, err := localcluster.Start(t.Context(), localcluster.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cluster.Stop() })
+	c, err := client.New(cluster.Config, client.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pods := size(19, 109)
+	for i := range pods {
+		pod := numberedPod(i)
+		pod.ResourceVersion, pod.UID, pod.ManagedFields = "", "", nil
+		if err := c.Create(t.Context(), pod); err != nil {
+			t.Fatal(err)
+		}
+	}
+	connect := func(*ctrl.Options) *rest.Config {
+		cfg := rest.CopyConfig(cluster.Config)
+		cfg.QPS = -1
+		return cfg
+	}
+	perSecond := func(v variant) func() float64 {
+		return func() float64 {
+			op, reconciles := startOperator(t, v, connect, pods, true), 0
+			took := wallSeconds(func() {
+				reconciles = op.sweeps(size(1, 2))
+				op.stop() // It flushes.
+			})
+			return float64(reconciles) / took
+		}
+	}
+	row{
+		name: "Reconciles a second on a real API server", unit: "/s", target: "ratio at least 0.97", rounds: 30,
+		baseline: side{"untraced", perSecond(untraced)}, subject: side{"traced and exported", perSecond(traced(newSink(t)))},
+	}.run(t)
+}
+
+func reconcileCPU(t *testing.T, v variant) float64 {
+	t.Helper()
+	const pods = 209
+	op, reconciles := startOperator(t, v, newMemoryServer(pods, numberedPod).connect, pods, true), 0
+	runtime.GC()
+	used := cpuSeconds(func() {
+		reconciles = op.sweeps(size(1, 15))
+		op.stop()
+	})
+	return used / float64(reconciles)
+}
+
+func TestReconcileCPU(t *testing.T) {
+	sink := newSink(t)
+	added := func(v variant) func() float64 {
+		return func() float64 { return max(reconcileCPU(t, v)-reconcileCPU(t, untraced), 1e-9) }
+	}
+	row{
+		name: "CPU added to a reconcile of 10 cached reads and 2 writes", unit: "s", target: "ratio at most 0.5", rounds: 20,
+		baseline: side{"hand-written spans, no diffs", added(handWritten(t, sink))}, subject: side{"traced", added(traced(sink))},
+	}.run(t)
+}
+
+// churn changes Pods at random, as other writers would, and waits until the operator has seen it.
+func churn(op *operator, server *memoryServer, events int, version func(i int) *corev1.Pod) {
+	op.awaitEvents()
+	op.foreign += events
+	for range events {
+		server.store(version(rand.IntN(op.pods)))
+	}
+	op.awaitEvents()
+}
+
+func TestIgnoredEvent(t *testing.T) {
+	const pods = 5000
+	originals := newMemoryServer(pods, numberedPod).initial
+	perEvent := func(v variant) func() float64 {
+		return func() float64 {
+			server, events := newMemoryServer(pods, func(i int) *corev1.Pod { return new(originals[i]) }), size(1000, 100_000)
+			op := startOperator(t, v, server.connect, pods, false)
+			defer op.stop()
+			return cpuSeconds(func() {
+				churn(op, server, events, func(i int) *corev1.Pod { return new(originals[i]) })
+			}) / float64(events)
+		}
+	}
+	row{
+		name: "CPU for a watch event that no controller acts on", unit: "s", target: "under 2 µs more",
+		baseline: side{"untraced", perEvent(untraced)}, subject: side{"traced", perEvent(traced(newSink(t)))},
+	}.run(t)
+}
+
+// smallPod is a tenth of the usual size, which makes what tracing keeps weigh more.
+func smallPod(i int) *corev1.Pod {
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "db", Image: "db:1"}}}}
+	pod.Namespace, pod.Name, pod.UID = "default", podName(i), podUID(i)
+	pod.Annotations = map[string]string{"config-hash": "0"}
+	return pod
+}
+
+// churnedHeap has others change 2,000 Pods a second and the operator write 200, all over the set.
+// It reports the live heap at each tenth of the given time.
+func churnedHeap(t *testing.T, v variant, during time.Duration) (heap []float64) {
+	t.Helper()
+	pods := size(1000, 100_000)
+	server := newMemoryServer(pods, smallPod)
+	op := startOperator(t, v, server.connect, pods, true)
+	defer op.stop()
+	ticks := time.NewTicker(100 * time.Millisecond)
+	defer ticks.Stop()
+	for start := time.Now(); len(heap) < 10; <-ticks.C {
+		op.run(rand.IntN(pods-30), 20)
+		churn(op, server, 200, smallPod)
+		if time.Since(start) >= during*time.Duration(len(heap)+1)/10 {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			heap = append(heap, float64(stats.HeapAlloc))
+		}
+	}
+	return heap
+}
+
+func TestHeap(t *testing.T) {
+	heap := func(v variant) func() float64 {
+		return func() float64 { return churnedHeap(t, v, size(0, 10*time.Second))[9] }
+	}
+	row{
+		name: "Heap with 100,000 watched objects under churn", unit: "B", target: "ratio at most 1.1", rounds: 6,
+		baseline: side{"untraced", heap(untraced)}, subject: side{"traced", heap(traced(newSink(t)))},
+	}.run(t)
+}
+
+func TestSoak(t *testing.T) {
+	heap := churnedHeap(t, traced(newSink(t)), size(0, *soak))
+	if *full {
+		fmt.Printf("Heap of the traced operator at each tenth of %v, in MiB:", *soak)
+		for _, bytes := range heap {
+			fmt.Printf(" %.1f", bytes/(1<<20))
+		}
+		fmt.Println()
+	}
+}
