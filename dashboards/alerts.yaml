@@ -15,7 +15,12 @@ groups:
           description: "rtrace_conflicts_total names the rival; 'rtrace diagnose --rule lost-race' shows both sides' fields."
 
       - alert: ReconcileWritesDiscarded
-        expr: sum by (job, controller) (increase(rtrace_writes_total{outcome="discarded"}[15m])) > 0
+        # increase() does not see the first one, with which the series is born.
+        expr: |
+          sum by (job, controller) (
+            increase(rtrace_writes_total{outcome="discarded"}[15m]) > 0
+            or (rtrace_writes_total{outcome="discarded"} unless rtrace_writes_total{outcome="discarded"} offset 15m)
+          ) > 0
         labels:
           severity: warning
         annotations:

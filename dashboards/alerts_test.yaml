@@ -5,7 +5,7 @@ tests:
     input_series:
       - { series: 'rtrace_writes_total{job="op", controller="racing", verb="update", outcome="conflict"}', values: 0+60x60 }
       - { series: 'rtrace_writes_total{job="op", controller="racing", verb="update", outcome="applied"}', values: 0+1x60 }
-      - { series: 'rtrace_writes_total{job="op", controller="lossy", verb="update", outcome="discarded"}', values: 0+1x60 }
+      - { series: 'rtrace_writes_total{job="op", controller="lossy", verb="update", outcome="discarded"}', values: _x55 1x5 }
       - { series: 'rtrace_writes_total{job="op", controller="refused", verb="create", outcome="rejected"}', values: 0x9 1x16 2x16 3x16 }
       - { series: 'rtrace_stalled{job="op", controller="hung", state="running"}', values: 1x60 }
       - { series: 'rtrace_convergence_seconds_count{job="op", controller="restless", outcome="unsettled"}', values: 0+1x60 }
