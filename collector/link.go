@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"sync"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -29,12 +30,15 @@ func link(r *Recording, roots []*Convergence, steps Steps) {
 	for _, root := range roots {
 		l.addRoot(root)
 	}
-	for _, pass := range r.Reconciles {
-		l.addPass(pass)
+	for i := range r.Reconciles {
+		l.addPass(i)
 	}
-	for _, call := range r.Calls {
-		l.addCall(call)
-	}
+	var linking sync.WaitGroup
+	linking.Go(func() {
+		for i := range r.Calls {
+			l.addCall(i)
+		}
+	})
 	addSteps(&l, steps.Pending, func(s *Steps) *[]*Pending { return &s.Pending })
 	addSteps(&l, steps.Actions, func(s *Steps) *[]*Action { return &s.Actions })
 	addSteps(&l, steps.Schedules, func(s *Steps) *[]*Schedule { return &s.Schedules })
@@ -43,6 +47,7 @@ func link(r *Recording, roots []*Convergence, steps Steps) {
 			stall.Reconcile = l.parent(&stall.Span)
 		}
 	}
+	linking.Wait()
 	for _, pass := range r.Reconciles {
 		if !l.traces[pass.TraceID].rooted {
 			pass.Convergence.countPass(pass)
@@ -85,7 +90,8 @@ func (l *linker) addRoot(root *Convergence) {
 	l.traces[root.TraceID] = membership{c, true}
 }
 
-func (l *linker) addPass(pass *Reconcile) {
+func (l *linker) addPass(i int) {
+	pass := l.Reconciles[i]
 	l.passes[pass.ID] = pass
 	c := l.traces[pass.TraceID].Convergence
 	if c == nil {
@@ -101,7 +107,7 @@ func (l *linker) addPass(pass *Reconcile) {
 		}
 		l.traces[pass.TraceID] = membership{Convergence: c}
 	}
-	pass.Convergence, c.Passes = c, append(c.Passes, pass)
+	pass.Convergence, c.Passes = c, appendFrom(c.Passes, l.Reconciles, i)
 }
 
 // countPass does for a reconcile what its missing root span would have done.
@@ -152,24 +158,33 @@ func (l *linker) enclosing(s *Span) *Reconcile {
 	return nil
 }
 
-func (l *linker) addCall(call *Call) {
+func (l *linker) addCall(i int) {
+	call := l.Calls[i]
 	if pass := l.enclosing(&call.Span); pass != nil {
-		call.Reconcile, call.Convergence, pass.Calls = pass, pass.Convergence, append(pass.Calls, call)
+		call.Reconcile, call.Convergence, pass.Calls = pass, pass.Convergence, appendFrom(pass.Calls, l.Calls, i)
 	} else {
 		call.Convergence = l.traces[call.TraceID].Convergence
 	}
 	if c := call.Convergence; c != nil {
-		c.Calls = append(c.Calls, call)
+		c.Calls = appendFrom(c.Calls, l.Calls, i)
 	}
 }
 
 func addSteps[T any, P typed[T]](l *linker, items []P, list func(*Steps) *[]P) {
-	for _, item := range items {
+	for i, item := range items {
 		if pass := l.enclosing(item.span()); pass != nil {
 			if pass.Steps == nil {
 				pass.Steps = &Steps{}
 			}
-			*list(pass.Steps) = append(*list(pass.Steps), item)
+			*list(pass.Steps) = appendFrom(*list(pass.Steps), items, i)
 		}
 	}
+}
+
+// appendFrom adds all[i] to list. While list is a run of all, as one worker's spans are, it takes no memory.
+func appendFrom[P comparable](list, all []P, i int) []P {
+	if from := i - len(list); len(list) == 0 || all[from] == list[0] {
+		return all[from : i+1 : i+1]
+	}
+	return append(list, all[i])
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Recording is every span of some sources, without duplicates. Each slice is in order of start.
-// Spans that say the same share their lists, so copy one before changing it.
+// Slices share memory, so copy one before sorting or changing it.
 type Recording struct {
 	// Spans counts all distinct spans; Foreign counts those that other software wrote.
 	Spans, Foreign int

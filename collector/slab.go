@@ -14,8 +14,10 @@ func (s *slab[T]) next() *T {
 	const smallest, doublings = 8, 8
 	last := len(s.blocks) - 1
 	if last < 0 || len(s.blocks[last]) == cap(s.blocks[last]) {
-		s.blocks = append(s.blocks, slices.Grow([]T(nil), smallest<<min(len(s.blocks), doublings)))
-		last++
+		block := slices.Grow([]T(nil), smallest<<min(len(s.blocks), doublings))
+		// A fresh page that is read before it is written faults twice.
+		clear(block[:cap(block)])
+		s.blocks, last = append(s.blocks, block), last+1
 	}
 	block := s.blocks[last]
 	return &block[:len(block)+1][len(block)]

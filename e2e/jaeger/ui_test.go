@@ -81,5 +81,6 @@ func sideBySide(t *testing.T, tab *browser.Tab, links []string, path string) {
 	}
 	var out bytes.Buffer
 	must(t, (&png.Encoder{CompressionLevel: png.BestCompression}).Encode(&out, both))
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	must(t, os.WriteFile(path, out.Bytes(), 0o644))
 }

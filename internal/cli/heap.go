@@ -9,13 +9,13 @@ import (
 )
 
 // deferCollection fits the garbage collector to loading a recording, where nearly all that is
-// allocated stays in use: collecting at every doubling would cost a tenth of the time and free next
-// to nothing. So the first collection waits for a large heap, and later ones keep it tight.
+// allocated stays in use: collecting at every doubling would cost a fifth of the time and free next
+// to nothing. So the first collection waits for a large heap.
 var deferCollection = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	const firstAt, thenPercent = 470 << 20, 25
+	const firstAt, thenPercent = 1 << 30, 50
 	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(firstAt)
 	runtime.AddCleanup(new([32]byte), func(percent int) {

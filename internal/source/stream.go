@@ -130,6 +130,9 @@ func (w *worker) entry(text []byte, line int) error {
 
 // documents hands over the spans of each whole document, and reports whether text held nothing else.
 func (w *worker) documents(text []byte, line int) (whole bool, err error) {
+	if text[0] != '{' && text[0] != '[' {
+		return false, nil
+	}
 	w.json.ResetBytes(text)
 	for next := w.json.Next(); next == jx.Object || next == jx.Array; next = w.json.Next() {
 		if err := w.next(); err != nil {
