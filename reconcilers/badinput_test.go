@@ -58,9 +58,10 @@ func TestAHangingAgentIsNamed(t *testing.T) {
 	node, _ := faultyAgents(hang)
 	w := newWorld(t, node, "--action-timeout=300ms")
 	set := w.readySet("db", 1)
-	w.request(set, "hz", "666")
+	hung := w.request(set, "hz", "666")
 	w.awaitReason(set, &set.Status.Conditions, api.ReasonActionFailed, "did not answer within 300ms")
 	w.reconfigure(set, "hz", "20")
+	w.awaitReason(hung, &hung.Status.Conditions, api.ReasonSuperseded, `"hz"`)
 }
 
 func TestAHangingAgentBlocksNoOtherSet(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -54,9 +55,13 @@ func (o *operator) advance(ctx context.Context, request *api.OpsRequest) error {
 
 	outdated, _ := plan.Lagging(set.Status.Instances)
 	if set.Status.ObservedGeneration == set.Generation && set.Generation >= request.Status.SetGeneration && len(outdated) == 0 {
-		setPhase(request, api.Succeed, api.ReasonConverged, "every member is up to date")
+		return o.conclude(ctx, request)
+	}
+	trace.Pending(ctx, set, "outdated members", strconv.Itoa(len(outdated)), "0")
+	if cause := blocker(set.Status.Conditions, set.Generation); cause != nil {
+		setPhase(request, api.Running, cause.Reason, cause.Message)
 	} else {
-		waitFor(ctx, request, set)
+		setPhase(request, api.Running, api.ReasonProgressing, "waiting for every member to be up to date")
 	}
 	return nil
 }
@@ -102,13 +107,19 @@ func (o *operator) start(ctx context.Context, request *api.OpsRequest, set *api.
 	return o.advance(ctx, request) // A request that changes nothing gets no event from the set.
 }
 
-func waitFor(ctx context.Context, request *api.OpsRequest, set *api.InstanceSet) {
-	trace.Pending(ctx, set, "rollout", "", "generation "+strconv.FormatInt(request.Status.SetGeneration, 10))
-	if cause := blocker(set.Status.Conditions, set.Generation); cause != nil {
-		setPhase(request, api.Running, cause.Reason, cause.Message)
-	} else {
-		setPhase(request, api.Running, api.ReasonProgressing, "waiting for every member to be up to date")
+// conclude ends a request whose set is up to date, perhaps with a later request's values.
+func (o *operator) conclude(ctx context.Context, request *api.OpsRequest) error {
+	config := &corev1.ConfigMap{}
+	key := client.ObjectKey{Namespace: request.Namespace, Name: configMapName(request.Spec.InstanceSet, request.Spec.Config)}
+	if err := o.client.Get(ctx, key, config); client.IgnoreNotFound(err) != nil {
+		return err
 	}
+	if replaced := slices.Sorted(maps.Keys(changed(config.Data, request.Spec.Parameters))); len(replaced) > 0 {
+		setPhase(request, api.Failed, api.ReasonSuperseded, fmt.Sprintf("a later change replaced %q before this one was rolled out", replaced))
+	} else {
+		setPhase(request, api.Succeed, api.ReasonConverged, "every member is up to date")
+	}
+	return nil
 }
 
 func setPhase(request *api.OpsRequest, phase api.Phase, reason, message string) {

@@ -17,6 +17,9 @@ const (
 	envtestRelease   = kubernetesSeries + ".1"
 )
 
+// releaseIndex is a variable so that a test can serve the releases.
+var releaseIndex = envtest.DefaultBinaryAssetsIndexURL
+
 // Binaries returns a folder that holds etcd and kube-apiserver:
 // KUBEBUILDER_ASSETS if it is set, or else a copy in the user's cache, which
 // is fetched once from conda-forge where micromamba is present, and otherwise
@@ -88,6 +91,7 @@ func download(ctx context.Context, prefix string) error {
 	env := newEnvironment()
 	env.DownloadBinaryAssets = true
 	env.DownloadBinaryAssetsVersion = envtestRelease
+	env.DownloadBinaryAssetsIndexURL = releaseIndex
 	env.BinaryAssetsDirectory = prefix
 	env.ControlPlane.Etcd = &envtest.Etcd{DataDir: filepath.Join(os.DevNull, "none")}
 

@@ -30,6 +30,7 @@ const Complete = "Complete"
 // The reasons that a Complete condition has besides those of the set's Ready condition.
 const (
 	ReasonSetNotFound      = "InstanceSetNotFound"
+	ReasonSuperseded       = "Superseded"
 	ReasonUnknownConfig    = "UnknownConfig"
 	ReasonUnknownParameter = "UnknownParameter"
 )

@@ -41,7 +41,7 @@ func livePod(spec api.InstanceSpec) *corev1.Pod {
 	pod.Labels["theirs"], pod.Annotations["theirs"] = "kept", "kept"
 	for i, c := range pod.Spec.Containers {
 		pod.Spec.Containers[i].Resources.Requests = c.Resources.Limits.DeepCopy()
-		pod.Spec.Containers[i].VolumeMounts = append(c.VolumeMounts[:len(c.VolumeMounts):len(c.VolumeMounts)], corev1.VolumeMount{Name: "token"})
+		pod.Spec.Containers[i].VolumeMounts = append(pod.Spec.Containers[i].VolumeMounts, corev1.VolumeMount{Name: "token"})
 	}
 	pod.Spec.Containers = append([]corev1.Container{{Name: "mesh", Image: "mesh:1"}}, pod.Spec.Containers...)
 	return pod
