@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/localcluster"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
@@ -17,10 +20,12 @@ import (
 var cluster *localcluster.Cluster
 
 func TestMain(m *testing.M) {
+	ctrllog.SetLogger(logr.Discard())
 	var err error
 	if cluster, err = localcluster.Start(context.Background(), localcluster.Options{CRDs: manifests.CRDs()}); err != nil {
 		log.Fatal(err)
 	}
+	cluster.Config.QPS = -1
 	m.Run()
 	if err := cluster.Stop(); err != nil {
 		log.Fatal(err)

@@ -1,26 +1,59 @@
 package record
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
+	"time"
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
 )
 
+// row is a part of compare's JSON.
+type row struct {
+	Name          string
+	Before, After struct {
+		Time   struct{ N, Unfinished int }
+		Counts struct{ Writes, Conflicts int }
+	}
+}
+
 func TestReferenceOperatorWithTracingOff(t *testing.T) {
-	for name, rule := range map[string]string{"config-race": "lost-race", "resize": "discarded-write", "helm-upgrade": "ownership-drift"} {
-		t.Run(name, func(t *testing.T) {
-			before, after := play(t, name, true), play(t, name, false)
-			if rules, text := findings(t, before); !slices.Equal(rules, []string{rule}) {
-				t.Errorf("before the fix, want %s alone:\n%s", rule, text)
+	for _, tt := range []struct {
+		scenario, rule, fixedWrite, convergence string
+		conflicts, stuckRequests                int
+	}{
+		{"config-race", "lost-race", "patch Pod", "converge InstanceSet", 3, 0},
+		{"resize", "discarded-write", "patch Pod", "converge InstanceSet", 0, 1},
+		{"helm-upgrade", "ownership-drift", "patch ComponentVersion", "converge ComponentVersion", 0, 0},
+	} {
+		t.Run(tt.scenario, func(t *testing.T) {
+			before, after := play(t, tt.scenario, true), play(t, tt.scenario, false)
+			if rules, text := findings(t, before); !slices.Equal(rules, []string{tt.rule}) {
+				t.Errorf("before the fix, want %s alone:\n%s", tt.rule, text)
 			}
 			if rules, text := findings(t, after); len(rules) > 0 {
 				t.Errorf("after the fix:\n%s", text)
 			}
 			t.Log(programs.Output(t, rtrace(t, "compare", before, after)))
+			var result struct{ Convergences, Spans []row }
+			check(t, json.Unmarshal([]byte(programs.Output(t, rtrace(t, "compare", "--format", "json", before, after))), &result))
+			i := slices.IndexFunc(result.Spans, func(r row) bool { return r.Name == tt.fixedWrite })
+			if i < 0 || result.Spans[i].Before.Counts.Writes > 0 || result.Spans[i].After.Counts.Conflicts > 0 {
+				t.Errorf("compare does not show a clean %q after the fix alone", tt.fixedWrite)
+			}
+			if slices.ContainsFunc(result.Convergences, func(r row) bool {
+				return r.Name == "converge OpsRequest" && r.Before.Time.Unfinished < tt.stuckRequests
+			}) {
+				t.Error("a request that never finished counts as a quick one")
+			}
+			if !slices.ContainsFunc(result.Convergences, func(r row) bool {
+				return r.Name == tt.convergence && r.After.Time.N > 0 && r.After.Time.Unfinished == 0 && r.Before.Counts.Conflicts >= tt.conflicts
+			}) {
+				t.Errorf("compare does not show %q finishing after the fix", tt.convergence)
+			}
 		})
 	}
 }
@@ -32,13 +65,18 @@ func play(t *testing.T, name string, faulty bool) string {
 	check(t, err)
 	namespace := name + map[bool]string{true: "-before", false: "-after"}[faulty]
 	file, operator := filepath.Join(t.TempDir(), namespace+".jsonl"), programs.Build(t, "operator")
-	outcome, err := scenario.Play(t.Context(), cluster.Config, namespace, faulty, demo.DefaultParams(), func(flags []string) (func() error, error) {
+	params := demo.DefaultParams()
+	params.Rollouts = 2
+	if !faulty {
+		params.Timeout = time.Minute // It is sure to finish, however busy the machine is.
+	}
+	outcome, err := scenario.Play(t.Context(), cluster.Config, namespace, faulty, params, func(flags []string) (func() error, error) {
 		stop := programs.Start(t, rtrace(t, append([]string{"record", "-o", file, "--", operator}, flags...)...))
 		return func() error { stop(); return nil }, nil
 	})
 	check(t, err)
 	if faulty && !outcome.Suffered {
-		t.Fatalf("the fault did not show: %s", strings.TrimSpace(outcome.Summary))
+		t.Fatalf("the fault did not show: %s", outcome.Summary)
 	}
 	return file
 }

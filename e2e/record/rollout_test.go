@@ -70,10 +70,9 @@ func TestDeploymentRollout(t *testing.T) {
 		t.Errorf("want no finding, and the rules that were not checked:\n%s", text)
 	}
 	story := programs.Output(t, rtrace(t, "explain", file, "--object", "Deployment/"+namespace+"/web"))
-	t.Log(story)
 	for _, want := range []string{"web:2", "ReplicaSet", "Pod"} {
 		if !strings.Contains(story, want) {
-			t.Errorf("the story lacks %q", want)
+			t.Errorf("the story lacks %q:\n%s", want, story)
 		}
 	}
 	programs.Output(t, rtrace(t, "report", file, "-o", filepath.Join(home, "report.html")))

@@ -157,12 +157,12 @@ func TestWritesGroupByTopOwnerAndGeneration(t *testing.T) {
 	check(t, err)
 	_, err = core.ConfigMaps(namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(middle, corev1.SchemeGroupVersion.WithKind("ReplicationController"))}, metav1.CreateOptions{})
 	check(t, err)
+	_, err = tops.Patch(ctx, "top", types.MergePatchType, []byte(`{"status":{"observedGeneration":1}}`), metav1.PatchOptions{}, "status")
+	check(t, err)
 	_, err = tops.Patch(ctx, "top", types.MergePatchType, []byte(`{"spec":{"size":2}}`), metav1.PatchOptions{})
 	check(t, err)
 	_, err = core.ReplicationControllers(namespace).UpdateScale(ctx, middle.Name,
 		&autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{Name: middle.Name}, Spec: autoscalingv1.ScaleSpec{Replicas: 3}}, metav1.UpdateOptions{})
-	check(t, err)
-	_, err = tops.Patch(ctx, "top", types.MergePatchType, []byte(`{"status":{"observedGeneration":1}}`), metav1.PatchOptions{}, "status")
 	check(t, err)
 
 	var got []string
@@ -171,7 +171,7 @@ func TestWritesGroupByTopOwnerAndGeneration(t *testing.T) {
 			got = append(got, fmt.Sprint(c.Object.Kind, " ", c.Object.Name, " ", c.Ending, " ", len(c.Calls)))
 		}
 	}
-	if diff := cmp.Diff([]string{"Widget top converged 3", "Widget top unsettled 3"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"Widget top converged 4", "Widget top unsettled 2"}, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -3,10 +3,12 @@ package recorder
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
@@ -47,6 +49,8 @@ type outsideConvergence struct {
 	convergence
 	owner    Owner
 	lastCall time.Time
+	// reported is the owner's state as its latest status write left it, and zero before the first.
+	reported schema.State
 	// failed holds the objects whose latest write failed, and until when that counts as work left.
 	failed map[schema.Object]time.Time
 }
@@ -75,7 +79,7 @@ func (o *Outside) Record(req Request, response Response, start, end time.Time, o
 	defer o.mu.Unlock()
 	key := owner.Object.Named()
 	if req.Verb != schema.Get && req.Verb != schema.List && !req.DryRun {
-		o.join(key, owner, req.Controller, start)
+		o.join(key, owner, req, start)
 	}
 	ctx, open := context.Background(), o.open[key]
 	if open != nil {
@@ -94,14 +98,17 @@ func (o *Outside) Record(req Request, response Response, start, end time.Time, o
 	return record
 }
 
-func (o *Outside) join(key schema.Object, owner Owner, client string, at time.Time) {
+func (o *Outside) join(key schema.Object, owner Owner, req Request, at time.Time) {
 	open := o.open[key]
 	switch {
 	case open == nil:
-	case open.owner.Generation > 0 && owner.Generation > open.owner.Generation,
-		open.owner.Object.UID != "" && owner.Object.UID != "" && open.owner.Object.UID != owner.Object.UID:
-		// The owner's status is about its new generation by now, so only its writes can tell.
-		o.end(key, cmp.Or(open.failureLeft(at), open.left), at)
+	case open.endsBefore(req, owner, at):
+		// The owner's status may be about its next generation by now, so only its writes can tell.
+		left := open.failureLeft(at)
+		if open.reported.Ready == "False" {
+			left = cmp.Or(left, leftNotReady)
+		}
+		o.end(key, left, at)
 	case open.spans >= maxTraceSpans:
 		o.carryOn(key, leftRunning, at)
 	}
@@ -110,12 +117,26 @@ func (o *Outside) join(key schema.Object, owner Owner, client string, at time.Ti
 		if since := at.Sub(owner.EditedAt); since > 0 && since < o.rec.SettleAfter {
 			at = owner.EditedAt
 		}
-		open = &outsideConvergence{convergence: o.rec.openConvergence(schema.Convergence{Controller: client, External: true}, at), owner: owner}
+		open = &outsideConvergence{convergence: o.rec.openConvergence(schema.Convergence{Controller: req.Controller, External: true}, at), owner: owner}
 		o.open[key] = open
 	}
 	if owner.Object.UID != "" && owner.Generation >= open.owner.Generation {
 		open.owner = owner
 	}
+}
+
+// endsBefore reports whether a write is part of the owner's next convergence.
+func (c *outsideConvergence) endsBefore(req Request, owner Owner, at time.Time) bool {
+	was, is := c.owner.Object.UID, owner.Object.UID
+	switch {
+	case was != "" && is != "" && was != is:
+		return true
+	case c.owner.Generation > 0 && owner.Generation > c.owner.Generation:
+		// What a client writes just before it edits the owner, such as a new config, is part of the edit.
+		edits := req.GVK.Kind == owner.Object.Kind && req.Key.Name == owner.Object.Name && req.Subresource == ""
+		return !edits || c.reported != schema.State{} || at.Sub(c.start) > defaultSettleAfter
+	}
+	return c.reported.Ready == "True" && !c.reported.Behind() && at.Sub(c.lastCall) > defaultSettleAfter && c.failureLeft(at) == ""
 }
 
 func (o *Outside) makeRoom(now time.Time) {
@@ -139,10 +160,8 @@ func (c *outsideConvergence) absorb(call *schema.Call, end time.Time) {
 		c.gone = c.gone || call.Verb == schema.Delete && !failed
 		if call.Subresource == "status" {
 			c.record.Controller = call.Controller // Rather than the kubectl that started it.
-		}
-		if call.Subresource == "status" && !failed {
-			if c.left = ""; call.State.Ready == "False" {
-				c.left = leftNotReady
+			if !failed {
+				c.reported = call.State
 			}
 		}
 	}
@@ -193,10 +212,22 @@ func (c *outsideConvergence) workLeft(now time.Time) string {
 	case state.Generation != c.owner.Generation: // That is the next convergence's work.
 	case state.Behind():
 		return leftBehind
-	case state.Ready == "False":
+	case state.Ready == "False", isUnfinished(latest.Object):
 		return leftNotReady
 	}
 	return ""
+}
+
+// isUnfinished reads the conditions that an object for one piece of work has in place of Ready.
+func isUnfinished(obj client.Object) bool {
+	conditions := member(member(content(obj), "Status", "status"), "Conditions", "conditions")
+	for i := 0; conditions.Kind() == reflect.Slice && i < conditions.Len(); i++ {
+		switch condition := conditions.Index(i); text(member(condition, "Type", "type")) {
+		case "Complete", "Completed", "Succeeded":
+			return text(member(condition, "Status", "status")) != "True"
+		}
+	}
+	return false
 }
 
 func (o *Outside) sweep() {

@@ -44,7 +44,11 @@ func beginWrite(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 	req, pins := x.Call(), history.PinsFrom(scope)
 	req.Site = recorder.CallSite()
 	if x.Verb == schema.Update && req.Object != nil && pins != nil {
-		req.Base, _ = pins.Base(req.Object)
+		if req.Base, _ = pins.Base(x.Sent()); req.Base.Known() {
+			req.Base.Object = req.Base.Object.(*Object).Decoded()
+		} else {
+			req.Base, _ = pins.Base(req.Object) // It may have been read through the traced client.
+		}
 	}
 	call := rec.Begin(scope, req)
 	if _, isJSON := req.Object.(*jsonObject); isJSON {
@@ -52,10 +56,9 @@ func beginWrite(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 	}
 	x.tap.Answered = func(*Exchange) {
 		defer rec.Guard()
-		answer := x.Answer()
-		call.End(answer)
+		call.End(x.Answer())
 		if !req.DryRun {
-			pin(pins, answer.Object)
+			pin(pins, x.Got)
 		}
 	}
 }
@@ -79,14 +82,16 @@ func beginRead(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 		answer := x.Answer()
 		if answer.Object != nil {
 			found = append(found, history.Version{Object: answer.Object})
-			pin(history.PinsFrom(scope), answer.Object)
+			pin(history.PinsFrom(scope), x.Got)
 		}
-		read.GVK = reconcileKinds.of(x.Resource) // The answer may have shown it.
+		read.GVK, read.Count = reconcileKinds.of(x.Resource), len(found) // The answer may have shown the kind.
 		read.End(nil, found, answer)
 	}
 }
 
-func pin(pins *history.Pins, obj client.Object) {
+// pin keeps the encoded form, which the metadata patch never takes for a base. Otherwise tracing
+// would change which Updates become patches.
+func pin(pins *history.Pins, obj *Object) {
 	if pins != nil && obj != nil {
 		pins.Add(obj, history.Version{Object: obj})
 	}
