@@ -201,3 +201,28 @@ func TestTheAPIServerUpgradesAConnection(t *testing.T) {
 		t.Errorf("got %s, %v", response.Status, err)
 	}
 }
+
+func TestAnOwnerThatSaysItIsNotDoneIsUnsettled(t *testing.T) {
+	t.Parallel()
+	via, stop := record(t, cluster.Config)
+	ours := dynamic.NewForConfigOrDie(via).Resource(widgetResource).Namespace(newNamespace(t))
+	want := map[string]schema.Ending{"Ready-False": schema.Unsettled, "Complete-False": schema.Unsettled, "Succeeded-Unknown": schema.Unsettled, "Complete-True": schema.Converged}
+	for condition := range want {
+		name := strings.ToLower(condition)
+		_, err := ours.Create(t.Context(), widget(t, "metadata: {name: "+name+"}"), metav1.CreateOptions{})
+		check(t, err)
+		conditionType, status, _ := strings.Cut(condition, "-")
+		patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":%q,"status":%q}]}}`, conditionType, status)
+		_, err = ours.Patch(t.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		check(t, err)
+	}
+	got := map[string]schema.Ending{}
+	for _, c := range stop().Convergences {
+		got[c.Object.Name] = c.Ending
+	}
+	for condition, ending := range want {
+		if got[strings.ToLower(condition)] != ending {
+			t.Errorf("with %s: got %v", condition, got)
+		}
+	}
+}
