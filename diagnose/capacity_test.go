@@ -31,7 +31,7 @@ func work(ctx context.Context, d time.Duration) error {
 	}
 }
 
-func (l *lab) awaitStall(phrase string) {
+func (l *lab) awaitRecorded(phrase string) {
 	l.Helper()
 	l.until(func() bool {
 		text, _ := os.ReadFile(l.tracing.File)
@@ -48,13 +48,13 @@ func TestStalled(t *testing.T) {
 			return done(l.Get(ctx, client.ObjectKeyFromObject(cm), &corev1.Secret{}))
 		})
 		l.start(configMaps(l, 3)...)
-		l.awaitStall("Forbidden")
+		l.awaitRecorded("Forbidden")
 	}, "(proven)", "cached get Secret", `"list" and "watch"`, "2 keys waiting")
 	faulty(t, "stalled", "hangs in its own code", func(l *lab) {
 		l.tracing.StallAfter = 2 * time.Second
 		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) { return done(work(ctx, time.Hour)) })
 		l.start(l.widget())
-		l.awaitStall("stalled widget")
+		l.awaitRecorded("stalled widget")
 	}, "own code")
 	faulty(t, "stalled", "starved by a busy key", func(l *lab) {
 		l.tracing.StallAfter = 3 * time.Second
@@ -63,7 +63,7 @@ func TestStalled(t *testing.T) {
 			return ctrl.Result{RequeueAfter: time.Nanosecond, Priority: new(1)}, work(ctx, 100*time.Millisecond)
 		})
 		l.start(configMaps(l, 3)...)
-		l.awaitStall("rtrace.queued")
+		l.awaitRecorded("rtrace.queued")
 	}, "for a worker", "Workers held by")
 
 	healthy(t, "start-up backlog that drains", func(l *lab) {

@@ -48,11 +48,15 @@ func sideOf(call *collector.Call, path string) side {
 }
 
 func checkFieldFight(ix *index) (faults []*fault) {
+	stands := map[side]stand{}
 	for _, history := range ix.histories {
 		if len(history) <= fightCycles {
 			continue
 		}
-		stands := map[side]stand{}
+		if len(stands) > nearby*nearby {
+			stands = map[side]stand{} // Clearing a large map would cost its size every time.
+		}
+		clear(stands)
 		var fought []side
 		for i, write := range history {
 			if !stored(write) || write.Object.Kind == "Lease" {

@@ -21,6 +21,8 @@ type index struct {
 	// requests are the reconciles of each request.
 	requests [][]*collector.Reconcile
 	passes   map[request][]*collector.Reconcile
+	// requestsFor gives the requests that name each object. Few recordings need it.
+	requestsFor func() map[schema.Object][][]*collector.Reconcile
 }
 
 // request is a key in one controller's queue, in one run of the operator.
@@ -48,6 +50,14 @@ func newIndex(recording *collector.Recording) *index {
 	for _, passes := range ix.requests {
 		ix.passes[requestOf(passes[0])] = passes
 	}
+	ix.requestsFor = sync.OnceValue(func() map[schema.Object][][]*collector.Reconcile {
+		byObject := map[schema.Object][][]*collector.Reconcile{}
+		for _, passes := range ix.requests {
+			object := last(passes).Object.Named()
+			byObject[object] = append(byObject[object], passes)
+		}
+		return byObject
+	})
 	building.Wait()
 	return ix
 }
@@ -88,15 +98,11 @@ func (ix *index) write(object schema.Object, cause *schema.Cause, before collect
 // final reports whether what a reconcile and its successors left undone stayed so: no span is
 // missing since, and no later run of the operator took the object up.
 func (ix *index) final(pass *collector.Reconcile) bool {
-	for _, process := range ix.Processes {
-		if process == pass.Process {
-			continue
-		}
-		later := requestOf(pass)
-		later.process = process
-		if passes := ix.passes[later]; len(passes) > 0 && last(passes).Start > pass.Start && sameObject(passes[0].Object, pass.Object) {
-			return false
-		}
+	if len(ix.Processes) > 1 && slices.ContainsFunc(ix.requestsFor()[pass.Object.Named()], func(passes []*collector.Reconcile) bool {
+		later := last(passes)
+		return later.Process != pass.Process && later.Controller == pass.Controller && later.Start > pass.Start && sameObject(later.Object, pass.Object)
+	}) {
+		return false
 	}
 	return wholeSince(&pass.Span)
 }

@@ -259,6 +259,8 @@ func (l *lab) start(objects ...client.Object) {
 
 func (l *lab) create(objects ...client.Object) {
 	for _, obj := range objects {
+		// The server tracks managers only from an object's first field on.
+		obj.SetLabels(map[string]string{"lab": "true"})
 		l.must(l.rival.Create(l.Context(), obj))
 	}
 }

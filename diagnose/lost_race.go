@@ -57,7 +57,7 @@ func checkLostRace(ix *index) (faults []*fault) {
 		}
 		for _, writes := range groupBy(history, authorOf) {
 			for _, race := range ix.races(writes) {
-				faults = append(faults, ix.judgeRace(race))
+				faults = append(faults, judgeRace(race))
 			}
 		}
 	}
@@ -105,6 +105,11 @@ func sameChange(earlier, later *collector.Call) bool {
 	return overlap(earlier.Intent, later.Intent)
 }
 
+// sameAim reports whether two attempts set some field to the same value, or only the time.
+func sameAim(a, b *collector.Call) bool {
+	return len(a.Intent) == 0 || onlyClocks(a.Intent) || slices.ContainsFunc(a.Intent, func(c schema.Change) bool { return sets(b.Intent, c) })
+}
+
 // abandoned reports whether a race was over by some moment: a reconcile had succeeded without
 // writing the object, or spans are missing, among which the change may have landed.
 func (ix *index) abandoned(r *race, by collector.Time) bool {
@@ -118,11 +123,22 @@ func (ix *index) abandoned(r *race, by collector.Time) bool {
 	return r.dropped
 }
 
-func (ix *index) judgeRace(r *race) *fault {
-	versions := len(distinct(texts(r.lost, func(c *collector.Call) string { return c.BaseVersion })))
-	passes := len(groupBy(r.lost, func(c *collector.Call) *collector.Reconcile { return c.Reconcile }))
+func judgeRace(r *race) *fault {
 	open := r.landed == nil && !r.dropped
-	repeated, repeats := ix.repeatedWork(r)
+	// Once a change has landed, attempts that its own input overtook were not worth landing.
+	versions, passes := 0, 0
+	for i, lost := range r.lost {
+		if !open && !sameAim(lost, last(r.lost)) {
+			continue
+		}
+		if i == 0 || lost.BaseVersion != r.lost[i-1].BaseVersion {
+			versions++
+		}
+		if passes == 0 || lost.Reconcile != r.lost[i-1].Reconcile {
+			passes++
+		}
+	}
+	repeated, repeats := r.repeatedWork()
 	futile := r.futile()
 
 	confidence := Proven
@@ -136,7 +152,9 @@ func (ix *index) judgeRace(r *race) *fault {
 		return nil
 	}
 
-	winners := commonest(r.lost, func(c *collector.Call) string { return rivalName(notes(c).Rival) })
+	winners := commonest(first(r.lost, nearby), func(c *collector.Call) [2]string {
+		return [2]string{string(notes(c).Rival.Relation), notes(c).Rival.Manager}
+	})
 	latest := last(winners)
 	rival := notes(latest).Rival
 	f := faultIn(confidence, r.lost...)
@@ -149,11 +167,11 @@ func (ix *index) judgeRace(r *race) *fault {
 	f.Lost = end.Sub(r.lost[0].Start)
 
 	f.Summary = fmt.Sprintf("%d of %s lost to %s", len(r.lost), terminal.Count(attempts, method(latest)), rivalName(rival))
-	if len(winners) < len(r.lost) {
+	if len(winners) < min(len(r.lost), nearby) {
 		f.Summary += " and others"
 	}
 	switch {
-	case repeats > 0 && repeats >= attempts-1:
+	case repeats > 1 && repeats >= attempts-1:
 		f.Summary += "; " + repeated + " ran again each time"
 	case repeats > 0:
 		f.Summary += "; " + repeated + " ran again " + times(repeats)
@@ -174,87 +192,6 @@ func (ix *index) judgeRace(r *race) *fault {
 	f.detail("They changed", theirs)
 	f.Fix = raceFix(latest, rival, futile)
 	return f
-}
-
-// futile reports whether retries sent the same version again without reading the object, or long
-// after the newer one had arrived.
-func (r *race) futile() bool {
-	stale := 0
-	for _, attempts := range groupBy(r.lost, func(c *collector.Call) string { return c.BaseVersion }) {
-		pass := attempts[0].Reconcile
-		inner := where(attempts, func(c *collector.Call) bool { return c.Reconcile == pass })
-		if pass != nil && len(inner) > futileRetries && looks(pass, inner[0].Object) < len(inner)-1 {
-			return true
-		}
-		stale += len(where(attempts[1:], func(c *collector.Call) bool { return notes(c).Rival.Before > cacheLag }))
-	}
-	return stale >= futileRetries
-}
-
-// cameQuickly reports whether a reconcile spent little time of its own before a call.
-func cameQuickly(call *collector.Call) bool {
-	if call.Reconcile == nil {
-		return true
-	}
-	own := call.Start.Sub(call.Reconcile.Start)
-	for _, other := range call.Reconcile.Calls {
-		if other.Start >= call.Start {
-			break
-		}
-		own -= other.Duration()
-	}
-	return own < slowWork
-}
-
-// repeatedWork names a side effect that came before a lost write and again before the next attempt.
-func (ix *index) repeatedWork(r *race) (what string, repeats int) {
-	for i, lost := range r.lost {
-		next := r.landed
-		if i+1 < len(r.lost) {
-			next = r.lost[i+1]
-		}
-		if next == nil || lost.Reconcile == nil || next.Reconcile == nil {
-			continue
-		}
-		if missedOwnWrite(next.Reconcile, next.Object) {
-			continue // the stale read made it run again, not the conflict
-		}
-		redone := sideEffects(next, lost.End)
-		for name, targets := range sideEffects(lost, 0) {
-			if slices.ContainsFunc(targets, func(o schema.Object) bool { return slices.Contains(redone[name], o) }) {
-				if what == "" || name < what {
-					what = name
-				}
-				repeats++
-				break
-			}
-		}
-	}
-	return what, repeats
-}
-
-// sideEffects are what a write's reconcile did after a moment and before the write, and that only
-// the write would have recorded: actions on its object or on the request's, and objects created
-// without a look at those that exist.
-func sideEffects(write *collector.Call, after collector.Time) map[string][]schema.Object {
-	effects := map[string][]schema.Object{}
-	pass := write.Reconcile
-	for _, action := range steps(pass).Actions {
-		related := action.Object.Named() == write.Object.Named() || pass.Object.Named() == write.Object.Named()
-		if related && action.Result == schema.Done && action.Start > after && action.Start < write.Start {
-			name := fmt.Sprintf("action %q", action.Name)
-			effects[name] = append(effects[name], action.Object.Named())
-		}
-	}
-	if pass.Object.Named() != write.Object.Named() || slices.ContainsFunc(pass.Calls, (*collector.Call).Harmless) {
-		return effects
-	}
-	for _, call := range pass.Calls {
-		if call.Verb == schema.Create && stored(call) && call.Start > after && call.Start < write.Start && looks(pass, call.Object) == 0 {
-			effects["the Create of a "+call.Object.Kind] = []schema.Object{{Kind: call.Site}}
-		}
-	}
-	return effects
 }
 
 func raceFix(lost *collector.Call, rival schema.Rival, futile bool) string {

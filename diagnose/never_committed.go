@@ -59,6 +59,9 @@ func (ix *index) heldItems(passes []*collector.Reconcile) *fault {
 
 	pass := last(still)
 	item := pass.Steps.Pending[0]
+	if ix.delegated(pass, item, still[0].Start) {
+		return nil
+	}
 	reason, explained := holdUp(pass, item)
 	confidence := Suspected
 	if explained && !moved {
@@ -78,6 +81,14 @@ func (ix *index) heldItems(passes []*collector.Reconcile) *fault {
 	}
 	f.Fix = "make the planner schedule a write for this item; if holding it back is right, say so in a condition and stop retrying."
 	return f
+}
+
+// delegated reports whether an item is another controller's work, which that one is at.
+func (ix *index) delegated(pass *collector.Reconcile, item *collector.Pending, since collector.Time) bool {
+	return !isRequest(pass, item.Object) && slices.ContainsFunc(ix.requestsFor()[item.Object.Named()], func(passes []*collector.Reconcile) bool {
+		recent := trailing(passes[max(0, len(passes)-nearby):], func(p *collector.Reconcile) bool { return p.End >= since })
+		return slices.ContainsFunc(recent, func(p *collector.Reconcile) bool { return triedToWrite(p) || len(steps(p).Pending) > 0 })
+	})
 }
 
 // triedToWrite reports whether a reconcile did more to the cluster than report on its request.

@@ -18,6 +18,11 @@ func touches(changes []schema.Change, path string) bool {
 	return slices.ContainsFunc(changes, func(c schema.Change) bool { return under(c.Path, path) || under(path, c.Path) })
 }
 
+// sets reports whether any change gives the same path the same value as c.
+func sets(changes []schema.Change, c schema.Change) bool {
+	return slices.ContainsFunc(changes, func(other schema.Change) bool { return other.Path == c.Path && other.New == c.New })
+}
+
 func overlap(a, b []schema.Change) bool {
 	return slices.ContainsFunc(a, func(c schema.Change) bool { return touches(b, c.Path) })
 }

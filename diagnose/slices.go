@@ -4,17 +4,26 @@ func last[T any](series []T) T { return series[len(series)-1] }
 
 // groupBy keeps the order within each group, and orders the groups by their first member.
 func groupBy[T any, K comparable](series []T, key func(T) K) [][]T {
-	var groups [][]T
-	places := map[K]int{}
-	for _, member := range series {
+	places := map[K]int32{}
+	var sizes []int
+	placeOf := make([]int32, len(series))
+	for i, member := range series {
 		k := key(member)
 		place, known := places[k]
 		if !known {
-			place = len(groups)
-			places[k] = place
-			groups = append(groups, nil)
+			place = int32(len(sizes))
+			places[k], sizes = place, append(sizes, 0)
 		}
-		groups[place] = append(groups[place], member)
+		placeOf[i] = place
+		sizes[place]++
+	}
+	// The groups share one array, since there may be a million small ones.
+	groups, room := make([][]T, len(sizes)), make([]T, len(series))
+	for place, size := range sizes {
+		groups[place], room = room[:0:size], room[size:]
+	}
+	for i, member := range series {
+		groups[placeOf[i]] = append(groups[placeOf[i]], member)
 	}
 	return groups
 }

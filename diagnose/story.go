@@ -107,15 +107,18 @@ func newSubject(ix *index, object Object) *subject {
 	})
 
 	// An event matters where it is about the object, or about what its last reconciles read.
-	watched := map[Object]bool{object: true}
+	watched, controllers := map[Object]bool{object: true}, map[string]bool{}
 	for _, pass := range s.lastPasses() {
+		controllers[pass.Controller] = true
 		for read := range pass.Reads.All() {
 			if s.is(pass.Object) {
 				watched[Object{read.Kind, read.Namespace, read.Name}] = true
 			}
 		}
 	}
-	s.filtered = where(ix.Filtered, func(e *collector.Filtered) bool { return watched[objectOf(e.Object)] })
+	s.filtered = where(ix.Filtered, func(e *collector.Filtered) bool {
+		return watched[objectOf(e.Object)] && (len(controllers) == 0 || controllers[e.Controller])
+	})
 	return s
 }
 

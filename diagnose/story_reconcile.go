@@ -29,7 +29,9 @@ func (s *subject) tellPass(pass *collector.Reconcile) Entry {
 	add("why", whyText(pass))
 	add("read", some(distinct(texts(slices.Collect(pass.Reads.All()), readText))))
 	for _, news := range passNotes(pass).News {
-		add("news", fmt.Sprintf("%s: %s", news.Object, newsText(news)))
+		if s.is(pass.Object) || s.is(news.Object) {
+			add("news", fmt.Sprintf("%s: %s", news.Object, newsText(news)))
+		}
 	}
 	for _, missed := range passNotes(pass).Missed {
 		add("stale", fmt.Sprintf("after our %s, %s", missedWrite(missed), missedRead(missed)))
@@ -120,9 +122,9 @@ func readText(read schema.Read) string {
 	case read.Verb == "more":
 		return fmt.Sprintf("%d further reads", read.Count)
 	case read.Verb == schema.List && read.Selector != "":
-		return fmt.Sprintf("a list of %s with %s", terminal.Count(read.Count, read.Kind), read.Selector)
+		return fmt.Sprintf("%s (list %s)", terminal.Count(read.Count, read.Kind), read.Selector)
 	case read.Verb == schema.List:
-		return "a list of " + terminal.Count(read.Count, read.Kind)
+		return terminal.Count(read.Count, read.Kind) + " (list)"
 	case read.Version == "":
 		return object.String() + " (not found)"
 	}

@@ -46,7 +46,7 @@ func (s *subject) waits() []Wait {
 		}
 	}
 	for _, events := range groupBy(s.filtered, func(e *collector.Filtered) [2]string { return [2]string{e.Controller, e.Object.String()} }) {
-		if event := last(events); event.Start > ran[event.Controller] && (ran[event.Controller] > 0 || len(passes) == 0) {
+		if event := last(events); event.Start > ran[event.Controller] {
 			waits = append(waits, Wait{For: "filtered-event", Controller: event.Controller, Summary: "a wake-up: " + filteredText(event) + "; no reconcile has seen it"})
 		}
 	}

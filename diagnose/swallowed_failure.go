@@ -60,9 +60,7 @@ func excusable(call *collector.Call) bool {
 
 // madeUpFor reports whether a failed write's change was made anyway, or lost its point.
 func (ix *index) madeUpFor(failed *collector.Call) bool {
-	if theirs := notes(failed).Rival.Changes; len(failed.Intent) > 0 && !slices.ContainsFunc(failed.Intent, func(ours schema.Change) bool {
-		return !slices.ContainsFunc(theirs, func(c schema.Change) bool { return c.Path == ours.Path && c.New == ours.New })
-	}) {
+	if theirs := notes(failed).Rival.Changes; len(failed.Intent) > 0 && !slices.ContainsFunc(failed.Intent, func(c schema.Change) bool { return !sets(theirs, c) }) {
 		return true
 	}
 	carries := func(c *collector.Call) bool {

@@ -1,0 +1,100 @@
+package diagnosetest_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/diagnose/diagnosetest"
+	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+)
+
+// suite stands in for a test, so that its failure can be looked at.
+type suite struct {
+	cleanups []func()
+	failure  string
+}
+
+func (*suite) Helper()                             {}
+func (s *suite) Cleanup(f func())                  { s.cleanups = append(s.cleanups, f) }
+func (s *suite) Errorf(format string, args ...any) { s.failure += fmt.Sprintf(format, args...) }
+
+func TestNewManager(t *testing.T) {
+	ctrl.SetLogger(logr.Discard())
+	cluster, err := localcluster.Start(t.Context(), localcluster.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cluster.Stop() })
+
+	for name, tc := range map[string]struct {
+		opts            diagnosetest.Options
+		wasteful, start bool
+		want            string
+	}{
+		"healthy":       {start: true},
+		"faulty":        {start: true, wasteful: true, want: "no-op-write (proven)"},
+		"ignored":       {start: true, wasteful: true, opts: diagnosetest.Options{Ignore: []string{"no-op-write"}}},
+		"never started": {want: "nothing was checked"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			recordings := t.TempDir()
+			t.Setenv("TMPDIR", recordings)
+			var s suite
+			mgr, err := diagnosetest.NewManager(&s, cluster.Config, ctrl.Options{
+				Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+			}, tc.opts)
+			if err != nil {
+				t.Fatal(err)
+			}
+			enough, passes := make(chan error, 2), 0
+			err = ctrl.NewControllerManagedBy(mgr).For(&corev1.Namespace{}).Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+				var namespace corev1.Namespace
+				if err := mgr.GetClient().Get(ctx, req.NamespacedName, &namespace); err != nil || req.Name != "default" {
+					return ctrl.Result{}, err
+				}
+				if passes++; passes > 6 {
+					enough <- nil
+					return ctrl.Result{}, nil
+				} else if tc.wasteful {
+					_ = mgr.GetClient().Update(ctx, &namespace)
+				}
+				return ctrl.Result{RequeueAfter: time.Millisecond}, nil
+			}))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if tc.start {
+				go func() { enough <- mgr.Start(context.Background()) }() // The helper stops it.
+				if err := <-enough; err != nil {
+					t.Fatal(err)
+				}
+			}
+			s.cleanups[0]()
+
+			kept, _ := os.ReadDir(recordings)
+			if failed := s.failure != ""; failed != (tc.want != "") || !strings.Contains(s.failure, tc.want) || failed != (len(kept) > 0) {
+				t.Errorf("kept %d recordings and failed with %q, want %q", len(kept), s.failure, tc.want)
+			}
+		})
+	}
+}
+
+func ExampleCheck() {
+	var t suite // A *testing.T, or GinkgoT().
+	passed := diagnosetest.Check(&t, "recording.jsonl", diagnose.Options{Ignore: []string{"no-op"}})
+	reason, _, _ := strings.Cut(t.failure, ";")
+	fmt.Println(passed, reason)
+	// Output: false diagnosetest: no rule "no-op"
+}
