@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -120,6 +121,14 @@ func (d *document) integer(j *jx.Decoder) (int64, error) {
 		return 0, err
 	}
 	n, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil { // A program that holds numbers as floats writes 1.7e+15.
+		var f float64
+		if f, err = strconv.ParseFloat(string(text), 64); f >= 0 && f < math.MaxInt64 {
+			n = int64(f)
+		} else {
+			n = -1
+		}
+	}
 	if err != nil || n < 0 {
 		return 0, fmt.Errorf("%.40q is not a time", text)
 	}

@@ -87,7 +87,7 @@ func formats() map[string]string {
 		"OTLP":            otlpLine,
 		"sorted keys":     string(sortedKeys),
 		"array":           "[" + otlpLine + "]",
-		"numbers, upper":  strings.NewReplacer(`"5000"`, `5000`, `"4"`, `4`, `0ab"`, `0AB"`).Replace(otlpLine),
+		"numbers, upper":  strings.NewReplacer(`"5000"`, `5000`, `"7000"`, `7.0e3`, `"4"`, `4`, `0ab"`, `0AB"`).Replace(otlpLine),
 		"Jaeger download": `{"data":[` + jaegerTrace + `],"errors":null}`,
 		"Jaeger trace":    jaegerTrace,
 		"Jaeger 2 API":    `{"result":` + otlpLine + `}`,
