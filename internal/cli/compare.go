@@ -44,6 +44,9 @@ BEFORE and AFTER are a SOURCE each.
 			if args[0] == "-" && args[1] == "-" {
 				return errors.New("only one side can be standard input; save the other to a file")
 			}
+			if page.path == "-" {
+				return errors.New("--html needs a file, since the comparison goes to standard output")
+			}
 			return page.check(args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
