@@ -1,12 +1,12 @@
 package diff
 
 import (
-	"encoding/json"
 	"strings"
 
+	"github.com/go-faster/jx"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/reconciletrace/reconciletrace/internal/jsontree"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -23,20 +23,35 @@ func rawFields(entry metav1.ManagedFieldsEntry) []byte {
 
 // parseFields gives nil, which owns nothing, for malformed fields.
 func parseFields(entry metav1.ManagedFieldsEntry) fieldSet {
-	var set fieldSet
-	if json.Unmarshal(rawFields(entry), &set) != nil {
+	set, err := readFields(jx.DecodeBytes(rawFields(entry)))
+	if err != nil {
 		return nil
 	}
 	return set
 }
+
+func readFields(d *jx.Decoder) (fieldSet, error) {
+	set := leaf
+	err := d.Obj(func(d *jx.Decoder, element string) (err error) {
+		if len(set) == 0 {
+			set = fieldSet{}
+		}
+		set[element], err = readFields(d)
+		return err
+	})
+	return set, err
+}
+
+// leaf is shared, since most of a fieldSet is leaves.
+var leaf = fieldSet{}
 
 func (s fieldSet) ownsItself() bool { return s != nil && (len(s) == 0 || s["."] != nil) }
 
 // entryKey gives the value by which a "k:" or "v:" element of a fieldSet names its entry.
 func entryKey(element, key string) string {
 	prefix, encoded, _ := strings.Cut(element, ":")
-	var decoded any
-	if prefix != "k" && prefix != "v" || utiljson.Unmarshal([]byte(encoded), &decoded) != nil {
+	decoded, err := jsontree.Decode([]byte(encoded))
+	if prefix != "k" && prefix != "v" || err != nil {
 		return ""
 	}
 	return keyOf(untyped(decoded), key)

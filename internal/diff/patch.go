@@ -7,11 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
 	"k8s.io/apimachinery/pkg/types"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/reconciletrace/reconciletrace/internal/jsontree"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -43,13 +43,16 @@ func (d *Differ) Patch(kind string, base runtime.Object, pt types.PatchType, bod
 }
 
 func decodePatch(pt types.PatchType, body []byte) (patch map[string]any, err error) {
-	switch {
-	case pt == types.ApplyCBORPatchType:
+	if pt == types.ApplyCBORPatchType {
 		err = direct.Unmarshal(body, &patch)
-	case utiljson.Unmarshal(body, &patch) == nil:
-	default: // Nearly every Apply is sent as JSON, which is far quicker to read than as YAML.
-		err = yaml.Unmarshal(body, &patch)
+		return patch, err
 	}
+	// Nearly every Apply is sent as JSON, which is far quicker to read than as YAML.
+	decoded, err := jsontree.Decode(body)
+	if members, ok := decoded.(map[string]any); ok && err == nil {
+		return members, nil
+	}
+	err = yaml.Unmarshal(body, &patch)
 	return patch, err
 }
 

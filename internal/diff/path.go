@@ -93,53 +93,55 @@ func (p path) fromEnd(n int) string {
 	return ""
 }
 
-const quoted = `"(?:[^"\\]|\\.)*"`
-
-// stepSyntax captures a plain name, a quoted name, an index, or a key and its value.
-var stepSyntax = regexp.MustCompile(`^(?:\.([\w-]+)|\[(?:(` + quoted + `)|(\d+)|(\w+)=(` + quoted + `|[^]"]+)|\*)\])`)
-
 // parsePath is the inverse of String.
 func parsePath(text string) (path, error) {
 	rest := text
 	if !strings.HasPrefix(rest, "[") {
 		rest = "." + rest
 	}
-	p := make(path, 0, 8)
+	p := make(path, 0, 6)
 	for rest != "" {
-		s, n, err := parseStep(rest)
-		if n == 0 || err != nil {
+		s, after, ok := parseStep(rest)
+		if !ok {
 			return nil, fmt.Errorf("cannot read it from %q on", text[max(0, len(text)-len(rest)):])
 		}
-		p, rest = append(p, s), rest[n:]
+		p, rest = append(p, s), after
 	}
 	return p, nil
 }
 
-// parseStep reads the step that text starts with, and says how long it is: zero if there is none.
-func parseStep(text string) (s step, length int, err error) {
-	if end := strings.IndexAny(text[1:], ".["); text[0] == '.' && end > 0 && consistsOf(text[1:end+1], "_-") {
-		return step{name: text[1 : end+1]}, end + 1, nil // Most steps are this, and need no regexp.
-	}
-	m := stepSyntax.FindStringSubmatch(text)
-	switch {
-	case m == nil:
-		return s, 0, nil
-	case m[1] != "":
-		s.name = m[1]
-	case m[2] != "":
-		s.name, err = strconv.Unquote(m[2])
-	case m[3] != "":
-		s.kind = indexStep
-		s.index, err = strconv.Atoi(m[3])
-	case m[4] != "":
-		s = step{kind: keyStep, name: m[4], value: m[5]}
-		if s.value[0] == '"' {
-			s.value, err = strconv.Unquote(s.value)
+// parseStep reads the step that text starts with.
+func parseStep(text string) (s step, rest string, ok bool) {
+	opening, text := text[0], text[1:]
+	if opening != '[' {
+		end := strings.IndexAny(text, ".[")
+		if end < 0 {
+			end = len(text)
 		}
-	default:
-		s.kind = anyStep
+		return step{name: text[:end]}, text[end:], opening == '.' && consistsOf(text[:end], "_-")
 	}
-	return s, len(m[0]), err
+	if key, value, _ := strings.Cut(text, "="); consistsOf(key, "_") {
+		s, text = step{kind: keyStep, name: key}, value
+	}
+	inQuotes, err := strconv.QuotedPrefix(text)
+	content, rest, ok := strings.Cut(text[len(inQuotes):], "]")
+	if err == nil {
+		ok = ok && content == ""
+		content, _ = strconv.Unquote(inQuotes) // QuotedPrefix has checked it.
+	}
+	switch {
+	case s.kind == keyStep:
+		s.value, ok = content, ok && (err == nil || content != "" && content[0] != '"')
+	case err == nil:
+		s.name = content
+	case content == "*":
+		s.kind = anyStep
+	default:
+		s.kind = indexStep
+		s.index, err = strconv.Atoi(content)
+		ok = ok && err == nil && s.index >= 0
+	}
+	return s, rest, ok
 }
 
 // covers reports whether other is at or under p, in which [*] stands for any step.
@@ -195,6 +197,8 @@ func findEntry(entries node, key, value string) node {
 	}
 	return node{}
 }
+
+const quoted = `"(?:[^"\\]|\\.)*"`
 
 // serverStep captures a name, or what is in brackets. serverKey captures one key of an entry.
 var (

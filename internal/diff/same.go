@@ -144,5 +144,9 @@ func comparer[T any](same func(a, b T) bool) func(a, b reflect.Value) bool {
 
 // sameQuantity takes copies, because Cmp and String write to their receiver.
 func sameQuantity(a, b resource.Quantity) bool {
-	return a == b || a.Format == b.Format && a.Cmp(b) == 0
+	if a == b {
+		return true
+	}
+	x, y := a, b // Only these escape to the heap.
+	return x.Format == y.Format && x.Cmp(y) == 0
 }

@@ -174,7 +174,7 @@ func (w *walker) fields(a, b node) {
 	for i := range a.plan.fields {
 		f := &a.plan.fields[i]
 		x, y := f.in(a.value), f.in(b.value)
-		isContainer := !f.plan.opaque && (f.plan.kind == reflect.Struct || f.plan.kind == reflect.Slice)
+		isContainer := !f.plan.opaque && (f.plan.kind == reflect.Struct || f.plan.kind == reflect.Slice && f.plan.elem.kind != reflect.String)
 		if (!isContainer || !w.nearTop()) && x.IsValid() && y.IsValid() && f.plan.same(x, y) {
 			continue
 		}

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconciletrace/reconciletrace/internal/jsontree"
 )
 
 func scanJSON(data []byte) (*Object, error) {
@@ -94,13 +96,13 @@ func decodeJSON(from *Object) (client.Object, error) {
 	obj.Object = map[string]any{"metadata": metadata}
 	err := jx.DecodeBytes(from.raw).ObjBytes(func(d *jx.Decoder, key []byte) error {
 		if string(key) != "metadata" {
-			return readMember(d, key, obj.Object)
+			return jsontree.Member(d, key, obj.Object)
 		}
 		return readObject(d, func(d *jx.Decoder, key []byte) error {
 			if string(key) == "managedFields" && d.Next() == jx.Array {
 				return d.Arr(obj.readManager)
 			}
-			return readMember(d, key, metadata)
+			return jsontree.Member(d, key, metadata)
 		})
 	})
 	obj.SetGroupVersionKind(from.GroupVersionKind()) // The items of a list may not state it.
@@ -130,39 +132,6 @@ func (o *jsonObject) readManager(d *jx.Decoder) error {
 	})
 	o.managedFields = append(o.managedFields, entry)
 	return err
-}
-
-func readMember(d *jx.Decoder, key []byte, into map[string]any) (err error) {
-	into[string(key)], err = readValue(d)
-	return err
-}
-
-// readValue decodes as an Unstructured does. jx refuses nesting deeper than 10,000.
-func readValue(d *jx.Decoder) (any, error) {
-	switch d.Next() {
-	case jx.String:
-		return d.Str()
-	case jx.Bool:
-		return d.Bool()
-	case jx.Number:
-		number, err := d.Num()
-		if whole, notWhole := json.Number(number).Int64(); err != nil || notWhole == nil {
-			return whole, err
-		}
-		return json.Number(number).Float64()
-	case jx.Object:
-		members := map[string]any{}
-		return members, d.ObjBytes(func(d *jx.Decoder, key []byte) error { return readMember(d, key, members) })
-	case jx.Array:
-		entries := []any{}
-		err := d.Arr(func(d *jx.Decoder) error {
-			entry, err := readValue(d)
-			entries = append(entries, entry)
-			return err
-		})
-		return entries, err
-	}
-	return nil, d.Null()
 }
 
 func (s *stream) readJSONList() error {
