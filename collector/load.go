@@ -19,8 +19,8 @@ type Options struct {
 	// Token is a bearer token for Jaeger, and CAFile a PEM file of further authorities to trust.
 	Token  string
 	CAFile string
-	// Progress is told how far a fetch from Jaeger has come; done runs from 0 to 1.
-	Progress func(spans int, done float64)
+	// Progress is told how many spans have come from a Jaeger, and when they all have.
+	Progress func(spans int, done bool)
 }
 
 // Load reads files, folders, Jaeger URLs and "-" into one Recording. To find no span is an error

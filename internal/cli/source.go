@@ -84,15 +84,15 @@ func (f *sourceFlags) options(cmd *cobra.Command, sources []string) (opts source
 }
 
 // fetchProgress prints a line a second, and one at the end.
-func fetchProgress(w io.Writer) func(spans int, done float64) {
+func fetchProgress(w io.Writer) func(spans int, done bool) {
 	last := time.Now()
-	return func(spans int, done float64) {
+	return func(spans int, done bool) {
 		switch {
-		case done == 1 && spans > 0:
+		case done && spans > 0:
 			fmt.Fprintf(w, "Fetched %s from Jaeger.\n", terminal.Count(spans, "span"))
-		case time.Since(last) > time.Second:
+		case !done && time.Since(last) > time.Second:
 			last = time.Now()
-			fmt.Fprintf(w, "Fetching from Jaeger: %s so far, %.0f%% of the window\n", terminal.Count(spans, "span"), 100*done)
+			fmt.Fprintf(w, "Fetching from Jaeger: %s so far\n", terminal.Count(spans, "span"))
 		}
 	}
 }

@@ -21,7 +21,7 @@ const (
 )
 
 var (
-	errEntrySize = fmt.Errorf("a line or JSON document is larger than the limit of %d MiB; write a batch of spans on each line", maxEntry>>20)
+	errEntrySize = fmt.Errorf("a line or JSON document is larger than the limit of %d MiB; download fewer traces at a time, or give Jaeger's URL", maxEntry>>20)
 	errInflation = fmt.Errorf("it decompresses to more than %d times its size, the limit; if you trust it, pipe it through gunzip", maxInflation)
 	errNesting   = errors.New("JSON is nested deeper than the limit of 10000 levels")
 )
@@ -109,6 +109,14 @@ type chunker struct {
 	rest []byte
 }
 
+// grown takes few steps to the largest buffer, so that the ones left behind stay small beside it.
+func grown(size int) int {
+	if size >= maxEntry/4 {
+		return maxEntry + chunkSize
+	}
+	return max(4*size, chunkSize)
+}
+
 // next fills buf, growing it for a long entry. The last chunk comes with io.EOF or the reader's error.
 func (c *chunker) next(buf []byte) ([]byte, error) {
 	buf = append(buf[:0], c.rest...)
@@ -118,7 +126,7 @@ func (c *chunker) next(buf []byte) ([]byte, error) {
 			return nil, errEntrySize
 		}
 		if len(buf)+chunkSize/2 > cap(buf) {
-			buf = append(make([]byte, 0, min(max(4*cap(buf), chunkSize), maxEntry+chunkSize)), buf...)
+			buf = append(make([]byte, 0, grown(cap(buf))), buf...)
 		}
 		for want := min(cap(buf), len(buf)+chunkSize); len(buf) < want; {
 			n, err := c.text.Read(buf[len(buf):want])

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -15,8 +16,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// pageTraces is how many traces one search asks for.
-const pageTraces = 1000
+// How many traces one search asks for: at first, and at the least where they are large.
+const pageTraces, fewestTraces = 1000, 2
 
 // search fetches a window from Jaeger. Its API has no paging, so a window that fills a page is
 // split until none does.
@@ -24,12 +25,15 @@ type search struct {
 	query
 	api      *api
 	worker   worker
+	progress func(spans int, done bool)
 	limit    int
-	progress func(spans int, done float64)
+	// shrunk is true once an answer was too large.
+	shrunk bool
 	// seen spares the Handler the traces that come in several windows.
 	seen map[Key]struct{}
-	// page holds the traces of the latest response.
-	page map[trace.TraceID]struct{}
+	// page holds the latest answer's traces, each with its first start since from.
+	page map[trace.TraceID]int64
+	from int64
 }
 
 func (r *reader) jaeger(ctx context.Context, source string) error {
@@ -44,7 +48,9 @@ func (r *reader) jaeger(ctx context.Context, source string) error {
 	defer api.client.CloseIdleConnections()
 	s := &search{query: q, api: api, limit: pageTraces, progress: r.Progress, seen: map[Key]struct{}{}}
 	s.worker.handle = func(span *Span) error {
-		s.page[span.TraceID] = struct{}{}
+		if first, ok := s.page[span.TraceID]; !ok || first < s.from || span.Start >= s.from && span.Start < first {
+			s.page[span.TraceID] = span.Start
+		}
 		key := Key{span.TraceID, span.ID}
 		if _, again := s.seen[key]; again {
 			return nil
@@ -56,6 +62,7 @@ func (r *reader) jaeger(ctx context.Context, source string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", JaegerUI(source), err)
 	}
+	r.Progress(len(s.seen), true)
 	if r.spans += len(s.seen); len(s.seen) == 0 {
 		r.empty = append(r.empty, fmt.Sprintf("no spans in %s: %s", JaegerUI(source), whyNone))
 	}
@@ -76,7 +83,7 @@ func (s *search) run(ctx context.Context) (whyNone string, err error) {
 	case s.service == "":
 		return "", fmt.Errorf("choose one of its services with --service: %s", strings.Join(services, ", "))
 	}
-	if err := s.window(ctx, s.since, s.until, 0, 1); err != nil {
+	if err := s.window(ctx, s.since, s.until); err != nil {
 		return "", err
 	}
 	if !slices.Contains(services, s.service) {
@@ -106,44 +113,49 @@ func (s *search) services(ctx context.Context) ([]string, error) {
 	}), nil
 }
 
-// window fetches the traces from one time to another, which is the part of the work from done to doneAfter.
-func (s *search) window(ctx context.Context, from, to time.Time, done, doneAfter float64) error {
+// window fetches the traces from one time to another.
+func (s *search) window(ctx context.Context, from, to time.Time) error {
+	known := len(s.seen)
+	s.from = from.UnixNano()
 	err := s.fetch(ctx, "traces", url.Values{
 		"query.service_name":   {s.service},
 		"query.start_time_min": {from.UTC().Format(time.RFC3339Nano)},
 		"query.start_time_max": {to.UTC().Format(time.RFC3339Nano)},
 		"query.num_traces":     {strconv.Itoa(s.limit)},
 	})
-	const shortest = time.Millisecond
-	switch {
-	case errors.Is(err, errEntrySize) && s.limit > 2 && to.Sub(from) > shortest:
-		s.limit = max(s.limit/8, 2)
-	case err != nil:
-		return err
-	case len(s.page) < s.limit:
-		s.report(doneAfter)
-		return nil
-	case to.Sub(from) <= shortest:
-		s.limit *= 2
-		return s.window(ctx, from, to, done, doneAfter)
+	if errors.Is(err, errEntrySize) && s.limit > fewestTraces {
+		s.limit, s.shrunk = max(s.limit/8, fewestTraces), true
+		return s.window(ctx, from, to)
 	}
-	s.report(done)
-	// The halves overlap, since stores differ on whether a window includes its ends.
-	middle, half := from.Add(to.Sub(from)/2), (done+doneAfter)/2
-	if err := s.window(ctx, from, middle.Add(time.Microsecond), done, half); err != nil {
+	if err != nil || len(s.page) < s.limit {
 		return err
 	}
-	return s.window(ctx, middle.Add(-time.Microsecond), to, half, doneAfter)
-}
+	s.progress(len(s.seen), false)
 
-func (s *search) report(done float64) {
-	if s.progress != nil {
-		s.progress(len(s.seen), done)
+	// Most stores answer with the newest traces, so a cut just inside the oldest of them leaves a
+	// later part that fits. For the others, it is a cut among the traces and not in empty time.
+	starts := slices.Sorted(maps.Values(s.page))
+	cut := time.Unix(0, starts[len(starts)/5])
+	const shortest = time.Millisecond
+	inside := cut.Sub(from) > shortest && to.Sub(cut) > shortest
+	switch {
+	case !s.shrunk && (!inside || len(s.seen) == known): // More than a page of traces run at once.
+		s.limit *= 2
+		return s.window(ctx, from, to)
+	case to.Sub(from) <= shortest:
+		return fmt.Errorf("the traces that run at %s are too large for one answer; export to a file instead", stamp(from))
+	case !inside:
+		cut = from.Add(to.Sub(from) / 2)
 	}
+	// The parts overlap, since stores differ on whether a window includes its ends.
+	if err := s.window(ctx, cut.Add(-time.Microsecond), to); err != nil {
+		return err
+	}
+	return s.window(ctx, from, cut.Add(time.Microsecond))
 }
 
 func (s *search) fetch(ctx context.Context, path string, params url.Values) error {
-	s.page = map[trace.TraceID]struct{}{}
+	s.page = map[trace.TraceID]int64{}
 	body, err := s.api.get(ctx, path, params)
 	if errors.Is(err, errNotFound) {
 		return nil

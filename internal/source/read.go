@@ -19,7 +19,7 @@ type Options struct {
 	Since, Until time.Time
 	Token        string
 	CAFile       string
-	Progress     func(spans int, done float64)
+	Progress     func(spans int, done bool)
 }
 
 // maxWorkers is about as many as one goroutine's reading can feed.
@@ -42,6 +42,9 @@ func Read(ctx context.Context, sources []string, opts Options, newHandler func()
 		return nil, errors.New("no source: name a file, a folder, a Jaeger URL, or - for standard input")
 	}
 	r := reader{Options: opts}
+	if r.Progress == nil {
+		r.Progress = func(int, bool) {}
+	}
 	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
 		r.workers = append(r.workers, &worker{handle: newHandler()})
 	}

@@ -27,7 +27,7 @@ func decode(ctx context.Context, r io.Reader, workers []*worker) (tally, error) 
 	if err != nil {
 		return tally{}, err
 	}
-	in := input{chunker: chunker{text: text}, line: 1}
+	in := input{chunker: chunker{text: text}, line: 1, shared: len(workers) > 1}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, w := range workers {
 		w.tally = tally{}
@@ -59,8 +59,8 @@ func ignoreEOF(err error) error {
 type input struct {
 	sync.Mutex
 	chunker
-	line            int
-	ended, cutShort bool
+	line                    int
+	shared, ended, cutShort bool
 }
 
 // step reads and decodes one chunk, which is then still in this core's cache.
@@ -79,7 +79,7 @@ func (w *worker) step(in *input) error {
 	line := in.line
 	in.line += bytes.Count(chunk, newline)
 	// Large documents take turns, and leave no buffers behind, so memory does not grow with the cores.
-	if cap(chunk) <= 16*chunkSize {
+	if cap(chunk) <= 16*chunkSize || !in.shared {
 		w.chunk = chunk
 		unlock()
 	} else {
