@@ -68,7 +68,7 @@ type Params struct {
 
 // DefaultParams returns the settings of rtrace demo, but for Redis and Progress.
 func DefaultParams() Params {
-	return Params{Replicas: 3, Action: 50 * time.Millisecond, Timeout: 5 * time.Second, Rollouts: 6, Rival: 45 * time.Millisecond, Progress: io.Discard}
+	return Params{Replicas: 3, Action: 50 * time.Millisecond, Timeout: 4 * time.Second, Rollouts: 6, Rival: 45 * time.Millisecond, Progress: io.Discard}
 }
 
 func (p Params) validate() error {
