@@ -66,6 +66,15 @@ func TestStalled(t *testing.T) {
 		l.awaitRecorded("rtrace.queued")
 	}, "for a worker", "Workers held by")
 
+	faulty(t, "stalled", "more work than workers", func(l *lab) {
+		l.tracing.StallAfter = 3 * time.Second
+		control(l, &corev1.ConfigMap{}, func(ctx context.Context, _ *corev1.ConfigMap) (ctrl.Result, error) {
+			return poll(work(ctx, 300*time.Millisecond))
+		})
+		l.start(configMaps(l, 30)...)
+		l.awaitRecorded("rtrace.queued")
+	}, "(suspected)", "for a worker")
+
 	healthy(t, "start-up backlog that drains", func(l *lab) {
 		l.tracing.StallAfter = 2 * time.Second
 		control(l, &corev1.ConfigMap{}, func(ctx context.Context, _ *corev1.ConfigMap) (ctrl.Result, error) {

@@ -86,7 +86,7 @@ func (ix *index) workAfter(claim *collector.Call) (*collector.Call, Confidence) 
 	confidence := Proven
 	for i := 0; ; i++ {
 		for _, call := range pass.Calls {
-			if call.Start > claim.Start && isWork(call, claim) && (confidence == Proven || !periodic(call, later[i:])) {
+			if call.Start > claim.Start && isWork(call, claim) && !periodic(call, later[i:]) {
 				if call.Owner != claim.Object.UID && call.Verb != schema.Delete {
 					confidence = Suspected
 				}
@@ -114,7 +114,9 @@ func isWork(call, claim *collector.Call) bool {
 func periodic(call *collector.Call, later []*collector.Reconcile) bool {
 	return slices.ContainsFunc(later, func(pass *collector.Reconcile) bool {
 		return onTimer(pass) && pass.State.Generation == call.Reconcile.State.Generation &&
-			slices.ContainsFunc(pass.Calls, func(c *collector.Call) bool { return stored(c) && c.Site == call.Site && c.Verb == call.Verb })
+			slices.ContainsFunc(pass.Calls, func(c *collector.Call) bool {
+				return stored(c) && c.Site == call.Site && (c.Object == call.Object || c.Verb == schema.Create && onTimer(call.Reconcile))
+			})
 	})
 }
 

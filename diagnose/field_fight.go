@@ -53,7 +53,7 @@ func checkFieldFight(ix *index) (faults []*fault) {
 		if len(history) <= fightCycles {
 			continue
 		}
-		if len(stands) > nearby*nearby {
+		if len(stands) > lately {
 			stands = map[side]stand{} // Clearing a large map would cost its size every time.
 		}
 		clear(stands)
@@ -65,7 +65,7 @@ func checkFieldFight(ix *index) (faults []*fault) {
 			for _, change := range write.Changed() {
 				key := sideOf(write, change.Path)
 				s, known := stands[key]
-				if known && undone(s.change, change) && byAnother(history[s.at:i+1], change.Path) {
+				if known && undone(s.change, change) && byAnother(history[s.at:i+1], change.Path) || !known && takenBack(history[0], write, change.Path) {
 					if s.restored = append(s.restored, write); len(s.restored) == fightCycles {
 						fought = append(fought, key)
 					}
@@ -96,6 +96,12 @@ func checkFieldFight(ix *index) (faults []*fault) {
 // same ground. Removing a new value each time is how a request in an annotation is acknowledged.
 func undone(earlier, later schema.Change) bool {
 	return later.Old != earlier.New && (later.Old == earlier.Old || later.New == earlier.New && later.Op != schema.Remove)
+}
+
+// takenBack reports whether a write took a path back, on an object that the same side had created.
+func takenBack(origin, write *collector.Call, path string) bool {
+	return origin.Verb == schema.Create && sideOf(origin, path) == sideOf(write, path) && !under(path, "status") && write.Process.Whole(origin.Start, write.End) &&
+		slices.ContainsFunc(notes(write).Takeovers, func(t schema.Takeover) bool { return t.Path == path })
 }
 
 // byAnother reports whether only another writer can have changed a path between the first and the

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reconciletrace/reconciletrace/collector"
@@ -15,8 +16,8 @@ var hotLoop = Rule{
 	Fault: "Our own write wakes us, without end and without progress.",
 	Evidence: `Each reconcile was woken by the write of the one before, and wrote the same fields again. Where those
 		hold only the time, or values that come round again, four turns are enough while the loop still runs, and
-		ten otherwise. Other values may be progress: they need twenty turns and no end, and are suspected below a
-		hundred. The finding names the volatile field.`,
+		ten otherwise. Other values may be progress: they need twenty turns and no end, or forty where none is a
+		number, and are suspected unless a hundred go by with no end. The finding names the volatile field.`,
 	Healthy: `A heartbeat on a timer; phases that advance to an end; the one reconcile that follows a write.`,
 	Fix: `Remove the volatile field, or write it only when something else changed; meta.SetStatusCondition keeps
 		lastTransitionTime still. A generation predicate also stops the loop, but it drops label and annotation
@@ -56,7 +57,8 @@ func checkHotLoop(ix *index) (faults []*fault) {
 				finish(false)
 				chain = append(chain, pass)
 			default:
-				if i > 0 && selfWoken(pass, passes[i-1]) {
+				// A reconcile that failed runs again whatever it wrote.
+				if i > 0 && selfWoken(pass, passes[i-1]) && !retries(pass) && !slices.ContainsFunc(pass.Calls, troubled) {
 					woken++
 				}
 				chain = append(chain, pass)
@@ -88,9 +90,9 @@ func judgeLoop(chain []*collector.Reconcile, running bool) *fault {
 		value string
 	}
 	// Turns count from the last write to a new place, and idle ones from the last new value.
-	chain = chain[max(0, len(chain)-nearby*nearby):]
+	chain = chain[max(0, len(chain)-lately):]
 	visits, values := map[place]int{}, map[mark]bool{}
-	turns, idle := 0, 0
+	turns, idle, counts := 0, 0, false
 	for _, pass := range chain {
 		turns, idle = turns+1, idle+1
 		for e := range effects(pass) {
@@ -99,13 +101,14 @@ func judgeLoop(chain []*collector.Reconcile, running bool) *fault {
 			}
 			if m := (mark{e.place, e.change.New}); !values[m] && !isClock(e.change) && e.change.Op != schema.Reorder {
 				values[m], idle = true, 0
+				counts = counts || visits[e.place] > 1 && !strings.HasPrefix(m.value, "#")
 			}
 		}
 	}
 	confidence := Proven
 	switch {
 	case idle >= endedTurns, running && idle >= fewTurns, running && turns >= certainTurns:
-	case running && turns >= unclearTurns:
+	case running && turns >= unclearTurns, !counts && turns >= 2*unclearTurns:
 		confidence = Suspected
 	default:
 		return nil

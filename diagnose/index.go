@@ -18,7 +18,7 @@ type index struct {
 	// histories are the writes to each named object, across processes, without dry runs.
 	histories [][]*collector.Call
 	history   map[schema.Object][]*collector.Call
-	// requests are the reconciles of each request.
+	// requests are the reconciles of each request, without those that a shutdown cut short.
 	requests [][]*collector.Reconcile
 	passes   map[request][]*collector.Reconcile
 	// requestsFor gives the requests that name each object. Few recordings need it.
@@ -45,7 +45,11 @@ func newIndex(recording *collector.Recording) *index {
 			ix.history[writes[0].Object.Named()] = writes
 		}
 	})
-	ix.requests = groupBy(recording.Reconciles, requestOf)
+	for _, passes := range groupBy(recording.Reconciles, requestOf) {
+		if passes = passes[:len(passes)-len(trailing(passes, shutDown))]; len(passes) > 0 {
+			ix.requests = append(ix.requests, passes)
+		}
+	}
 	ix.passes = make(map[request][]*collector.Reconcile, len(ix.requests))
 	for _, passes := range ix.requests {
 		ix.passes[requestOf(passes[0])] = passes

@@ -15,8 +15,8 @@ var listClobber = Rule{
 	Fault: "An unlocked patch erased another writer's finalizer, owner or condition.",
 	Evidence: `A write that named no resourceVersion removed an entry of metadata.finalizers, metadata.ownerReferences
 		or status.conditions which the caller had never seen. Where the caller had seen it, or that is unknown, it
-		is suspected if the entry was another manager's and the write replaced the list to add or remove one of
-		its own. The finding gives the lost entry and whose it was.`,
+		is suspected if the entry was another manager's and the write replaced the list to add, remove or
+		restate one of its own. The finding gives the lost entry and whose it was.`,
 	Healthy: `Removing one's own entry; a patch locked to the resourceVersion; a strategic merge patch that adds one.`,
 	Fix: `A merge patch replaces a list whole. Change the list that you read, and lock the patch with
 		client.MergeFromWithOptimisticLock; or use server-side Apply on a list that is keyed.`,
@@ -72,10 +72,11 @@ func isEntry(path, list string) bool {
 }
 
 func (ix *index) clobbered(call *collector.Call, list string) clobber {
-	entries := func(op schema.Op) []schema.Change {
-		return where(call.Changed(), func(c schema.Change) bool { return c.Op == op && isEntry(c.Path, list) })
+	changes := call.Changed()
+	if len(changes) == 0 {
+		changes = call.Intent // The answer to the write that lets an object go shows nothing of it.
 	}
-	removed := entries(schema.Remove)
+	removed := where(changes, func(c schema.Change) bool { return c.Op == schema.Remove && isEntry(c.Path, list) })
 	if len(removed) == 0 {
 		return clobber{}
 	}
@@ -94,11 +95,14 @@ func (ix *index) clobbered(call *collector.Call, list string) clobber {
 	foreign := where(others, func(c schema.Change) bool {
 		return c.Manager != "" && c.Manager != call.Manager || call.Verb != schema.Apply && ix.adder(call, c.Path) != nil
 	})
-	ownChange := len(removed) > len(foreign) || slices.ContainsFunc(call.Changed(), func(c schema.Change) bool {
+	// An entry may be ours though another wrote it, so removing it and nothing else proves little.
+	ownChange := len(removed) > len(foreign) || slices.ContainsFunc(changes, func(c schema.Change) bool {
 		return c.Op != schema.Remove && under(c.Path, list)
 	})
-	// A raw patch that only restates our own entries leaves no other trace.
-	if !ownChange && (call.Patch != "merge" || call.State.Deleting || !call.Blind) || call.Patch == "strategic" {
+	restates := !call.State.Deleting && call.Patch != "json" && ix.latestWrite(call, func(write *collector.Call, c schema.Change) bool {
+		return write.Controller == call.Controller && c.Op == schema.Add && isEntry(c.Path, list) && !touches(removed, c.Path)
+	}) != nil
+	if !ownChange && !restates || call.Patch == "strategic" {
 		return clobber{}
 	}
 	return clobber{call, foreign, Suspected}
@@ -106,9 +110,14 @@ func (ix *index) clobbered(call *collector.Call, list string) clobber {
 
 // adder finds the recent write that added an entry which a call removed, or gives nil.
 func (ix *index) adder(call *collector.Call, path string) *collector.Call {
+	return ix.latestWrite(call, func(_ *collector.Call, c schema.Change) bool { return c.Path == path && c.Op == schema.Add })
+}
+
+// latestWrite finds the last of the recent writes before a call that made some change.
+func (ix *index) latestWrite(call *collector.Call, made func(*collector.Call, schema.Change) bool) *collector.Call {
 	writes := ix.writesBefore(call.Object, call.Start)
-	for _, write := range slices.Backward(writes[max(0, len(writes)-nearby*nearby):]) {
-		if slices.ContainsFunc(write.Changed(), func(c schema.Change) bool { return c.Path == path && c.Op == schema.Add }) {
+	for _, write := range slices.Backward(writes[max(0, len(writes)-lately):]) {
+		if slices.ContainsFunc(write.Changed(), func(c schema.Change) bool { return made(write, c) }) {
 			return write
 		}
 	}

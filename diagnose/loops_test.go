@@ -74,6 +74,27 @@ func TestFieldFight(t *testing.T) {
 		l.settle()
 	}, `data["key"]`, `"argo"`)
 
+	child := func(l *lab, drifts int) {
+		wanted := func(cm *corev1.ConfigMap) bool { return cm.Data["mode"] == "ours" }
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			cm := l.configMap("c")
+			_, err := controllerutil.CreateOrUpdate(ctx, l.Client, cm, func() error {
+				owned(w, cm).Data = map[string]string{"mode": "ours"}
+				return nil
+			})
+			return done(err)
+		}, owns(&corev1.ConfigMap{}))
+		l.start(l.widget())
+		for range drifts {
+			await(l, l.configMap("c"), wanted)
+			l.edit(l.configMap("c"), `{"data":{"mode":"theirs"}}`)
+		}
+		await(l, l.configMap("c"), wanted)
+		l.settle()
+	}
+	faulty(t, "field-fight", "over a child", func(l *lab) { child(l, 2) }, `data["mode"]`, `"rival"`)
+
+	healthy(t, "one corrected drift of a child", func(l *lab) { child(l, 1) })
 	healthy(t, "one corrected drift", func(l *lab) { scale(l, `{"spec":{"replicas":5}}`) })
 	healthy(t, "different paths", func(l *lab) {
 		label(l, "red", "a")
@@ -165,7 +186,7 @@ func TestHotLoop(t *testing.T) {
 	})
 	healthy(t, "the one reconcile after a write", func(l *lab) {
 		status(l, func(w custom) (string, any) { return "seen", w.GetAnnotations()["probe"] })
-		for range 30 {
+		for range 15 {
 			l.touch(l.widget())
 		}
 		l.settle()

@@ -74,9 +74,11 @@ func checkMissedWakeup(ix *index) (faults []*fault) {
 // reactionIn finds what passes[i] did about the news that had not woken it.
 func reactionIn(passes []*collector.Reconcile, i int, routine map[place]bool) (lateReaction, bool) {
 	pass := passes[i]
+	// before is what the last reconcile to write did, and after what the next on a timer did.
 	var before, after map[place]effect
-	for _, p := range slices.Backward(passes[max(0, i-nearby):i]) {
-		if before = stepsTaken(p); len(before) > 0 {
+	var wrote *collector.Reconcile
+	for _, wrote = range slices.Backward(passes[max(0, i-nearby):i]) {
+		if before = stepsTaken(wrote); len(before) > 0 {
 			break
 		}
 	}
@@ -90,13 +92,13 @@ func reactionIn(passes []*collector.Reconcile, i int, routine map[place]bool) (l
 	for e := range effects(pass) {
 		_, wroteBefore := before[e.step()]
 		_, writesAfter := after[e.step()]
-		usual := routine[e.step()] || wroteBefore && (writesAfter || after == nil)
+		usual := routine[e.step()] || wroteBefore && (writesAfter || after == nil && onTimer(wrote))
 		for _, news := range first(missed, nearby) {
 			if answers(e, news, usual) {
 				return lateReaction{e, pass, news, Proven}, true
 			}
 		}
-		if !usual && !isClock(e.change) && suspect.pass == nil {
+		if justBefore := wroteBefore && after == nil && wrote == passes[i-1]; !usual && !justBefore && !isClock(e.change) && suspect.pass == nil {
 			suspect = lateReaction{e, pass, missed[0], Suspected}
 		}
 	}

@@ -23,7 +23,7 @@ var needlessRestart = Rule{
 		can be changed on the running Pod, which restarts that container only.`,
 	FromOutside: true,
 	check:       checkNeedlessRestart,
-	causes:      []string{"hot-loop", "field-fight", "lost-race"},
+	causes:      []string{"hot-loop", "field-fight", "lost-race", "no-op-write"},
 }
 
 func checkNeedlessRestart(ix *index) (faults []*fault) {

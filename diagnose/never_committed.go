@@ -25,7 +25,7 @@ var neverCommitted = Rule{
 
 func checkNeverCommitted(ix *index) (faults []*fault) {
 	for _, passes := range ix.requests {
-		// What a deletion or a shutdown cut short says nothing about the items.
+		// What a deletion or an error cut short says nothing about the items.
 		cutShort := trailing(passes, func(p *collector.Reconcile) bool { return len(steps(p).Pending) == 0 && (leaving(p) || p.Error != "") })
 		passes = passes[:len(passes)-len(cutShort)]
 		switch {

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reconciletrace/reconciletrace/collector"
@@ -15,8 +16,9 @@ const (
 	grace = 250 * time.Millisecond
 	// again is how many times make "again and again".
 	again = 3
-	// nearby bounds a search among the neighbours of a span, which keeps the rules linear.
+	// nearby and lately bound a search among the neighbours of a span, which keeps the rules linear.
 	nearby = 32
+	lately = 256
 )
 
 func first[T any](series []T, n int) []T { return series[:min(n, len(series))] }
@@ -26,6 +28,11 @@ func afterwards(span *collector.Span) time.Duration { return span.Process.End.Su
 
 func succeeded(pass *collector.Reconcile) bool {
 	return pass.Result == schema.Done || pass.Result == schema.RequeueAfter
+}
+
+// shutDown reports whether a reconcile failed only because the operator was stopping.
+func shutDown(pass *collector.Reconcile) bool {
+	return pass.Error != "" && afterwards(&pass.Span) < lasting && strings.Contains(strings.ToLower(pass.Error), "canceled")
 }
 
 func leaving(pass *collector.Reconcile) bool { return pass.Gone || pass.State.Deleting }

@@ -75,9 +75,9 @@ func TestLostRace(t *testing.T) {
 				return done(err)
 			}
 			return done(l.setStatus(ctx, w, "phase", "Ready"))
-		}, byGeneration)
+		})
 		l.start(l.widget())
-		l.reconciles(7)
+		l.reconciles(20)
 	}, "our own earlier write", "status.phase")
 	faulty(t, "lost-race", "sibling", func(l *lab) {
 		l.manager()

@@ -142,8 +142,8 @@ func redone(pass *collector.Reconcile, e, earlier effect, write *collector.Call)
 		// The same value was stored twice, so this write undid a later one.
 		return !e.call.Locked && e.change.New == earlier.change.New && e.change.Old != earlier.change.Old
 	}
-	return e.call.Subresource == "" && !slices.ContainsFunc(pass.Triggers, byOutsider) && slices.ContainsFunc(pass.Calls, func(c *collector.Call) bool {
-		return operationOf(c) == operationOf(write) && slices.Equal(c.Intent, write.Intent)
+	return e.call.Subresource == "" && len(passNotes(pass).News) == 0 && slices.ContainsFunc(pass.Calls, func(c *collector.Call) bool {
+		return operationOf(c) == operationOf(write) && sameAim(c, write)
 	})
 }
 

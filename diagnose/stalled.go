@@ -18,7 +18,8 @@ var stalled = Rule{
 	Evidence: `The operator reported a reconcile as overdue while it ran. That is proven where it never ended or ended
 		in an error, and suspected where it succeeded in the end or the recording stops within five seconds. Or a
 		key was overdue in the queue while the workers served the same other keys again and again, or it was
-		overdue more than once. The finding gives the call in flight, and who holds the workers.`,
+		overdue again and again; it is suspected where the key never ran, behind workers that are slow or
+		whose keys all come straight back. The finding gives the call in flight, and who holds the workers.`,
 	Healthy: `A start-up backlog that drains; time spent waiting for RequeueAfter or a backoff.`,
 	Fix: `Give every outside call a deadline, and return RequeueAfter in place of sleeping or polling. A cached read
 		waits for its informer, which needs the RBAC verbs "list" and "watch". Raise MaxConcurrentReconciles
@@ -51,7 +52,7 @@ func checkStalled(ix *index) (faults []*fault) {
 			}
 		}
 		if len(faults) == before && len(queued) > 0 {
-			faults = append(faults, ix.starved(queued))
+			faults = append(faults, cmp.Or(ix.starved(slices.MaxFunc(queued, byLength), queued), ix.starved(last(queued), queued)))
 		}
 	}
 	return faults
@@ -100,9 +101,8 @@ func hung(stall *collector.Stall, queued []*collector.Stall) *fault {
 
 func inFlight(in string) string { return cmp.Or(in, "the reconciler's own code") }
 
-// starved tells a queue that is not served from a backlog that drains.
-func (ix *index) starved(queued []*collector.Stall) *fault {
-	longest := slices.MaxFunc(queued, byLength)
+// starved tells a queue that is not served from a backlog that drains, by one of its reports.
+func (ix *index) starved(stall *collector.Stall, queued []*collector.Stall) *fault {
 	type wait struct {
 		object schema.Object
 		start  collector.Time
@@ -110,29 +110,32 @@ func (ix *index) starved(queued []*collector.Stall) *fault {
 	waits := groupBy(queued, func(s *collector.Stall) wait { return wait{s.Object.Named(), s.Start} })
 	keys := len(groupBy(queued, func(s *collector.Stall) schema.Object { return s.Object.Named() }))
 
-	from := sort.Search(len(ix.Reconciles), func(i int) bool { return ix.Reconciles[i].Start >= longest.Start })
-	to := sort.Search(len(ix.Reconciles), func(i int) bool { return ix.Reconciles[i].Start > longest.End })
+	from := sort.Search(len(ix.Reconciles), func(i int) bool { return ix.Reconciles[i].Start >= stall.Start })
+	to := sort.Search(len(ix.Reconciles), func(i int) bool { return ix.Reconciles[i].Start > stall.End })
 	served := where(ix.Reconciles[from:to], func(p *collector.Reconcile) bool {
-		return p.Process == longest.Process && p.Controller == longest.Controller
+		return p.Process == stall.Process && p.Controller == stall.Controller
 	})
 	hog := commonest(served, requestOf)
-	passes := ix.passes[request{longest.Process, longest.Controller, longest.Object.Namespace, longest.Object.Name}]
-	drained := len(passes) > 0 && last(passes).Start >= longest.End || !wholeSince(&longest.Span)
+	passes := ix.passes[request{stall.Process, stall.Controller, stall.Object.Namespace, stall.Object.Name}]
+	drained := len(passes) > 0 && last(passes).Start >= stall.End || !wholeSince(&stall.Span)
+
+	// A queue cannot drain where every key comes back sooner than the others are served.
+	treadmill := len(served) >= again && !slices.ContainsFunc(served, func(p *collector.Reconcile) bool { return p.Next == 0 || 2*p.Next > stall.Duration() })
 
 	confidence := Proven
-	switch slowHolder := slices.ContainsFunc(longest.Holders, func(h schema.Holder) bool { return h.For >= lasting }); {
+	switch slowHolder := slices.ContainsFunc(stall.Holders, func(h schema.Holder) bool { return h.For >= lasting }); {
 	case len(hog) >= queueJumps && (!drained || len(waits) > keys), len(waits) > 2*keys:
-	case slowHolder && !drained:
+	case !drained && (slowHolder || treadmill):
 		confidence = Suspected
 	default:
 		return nil
 	}
-	f := newFault(confidence, longest.Controller, longest.Object)
-	f.cite(&longest.Span)
+	f := newFault(confidence, stall.Controller, stall.Object)
+	f.cite(&stall.Span)
 	f.citePasses(hog...)
-	f.Count, f.Lost = len(waits), longest.Duration()
-	f.Summary = fmt.Sprintf("The key waited %s for a worker, with %s in the queue.", terminal.Duration(f.Lost), terminal.Count(longest.Waiting, "key"))
-	f.detail("Workers held by", holders(longest))
+	f.Count, f.Lost = len(waits), stall.Duration()
+	f.Summary = fmt.Sprintf("The key waited %s for a worker, with %s in the queue.", terminal.Duration(f.Lost), terminal.Count(stall.Waiting, "key"))
+	f.detail("Workers held by", holders(stall))
 	if len(hog) > 1 {
 		f.detail("Served meanwhile", fmt.Sprintf("%s, %s", objectOf(hog[0].Object), times(len(hog))))
 	}

@@ -155,7 +155,9 @@ func (s *subject) lastPasses() []*collector.Reconcile {
 		r.process = nil
 		return r
 	}) {
-		latest = append(latest, last(s.passes[requestOf(last(passes))]))
+		if whole := s.passes[requestOf(last(passes))]; len(whole) > 0 {
+			latest = append(latest, last(whole))
+		}
 	}
 	return latest
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/reconciletrace/reconciletrace/trace"
 )
 
-
 func explain(t *testing.T, recording *collector.Recording, object string, opts diagnose.StoryOptions) diagnose.Story {
 	t.Helper()
 	selector, err := diagnose.ParseSelector(object)

@@ -72,7 +72,7 @@ func (ix *index) madeUpFor(failed *collector.Call) bool {
 			overlap(failed.Intent, c.Intent) || overlap(failed.Intent, c.Changed()) ||
 			len(failed.Intent) == 0 && failed.Verb != schema.Delete && c.Subresource == failed.Subresource
 	}
-	if slices.ContainsFunc(first(ix.writesAfter(failed.Object, failed.Start), nearby*nearby), carries) {
+	if slices.ContainsFunc(first(ix.writesAfter(failed.Object, failed.Start), lately), carries) {
 		return true
 	}
 	// A Create that failed has no name yet where the server was to generate one.
@@ -123,7 +123,8 @@ func (ix *index) sequel(calls []*collector.Call) (Confidence, string) {
 		next := later[0]
 		overtaken := lostVersion(call) && (call.Verb == schema.Delete || len(call.Intent) == 0 ||
 			notes(call).Rival.Relation == schema.Self || overlap(call.Intent, notes(call).Rival.Changes))
-		if overtaken || pass.Result != schema.Done || last(later).Result != schema.Done || afterwards(&last(later).Span) < grace ||
+		rested := last(later).Result == schema.Done && afterwards(&last(later).Span) >= grace || len(later) >= again && !slices.ContainsFunc(first(later, nearby), retries)
+		if overtaken || !rested || pass.Result != schema.Done && !refused(call) ||
 			last(later).Gone || next.State.Generation != pass.State.Generation || next.State.Deleting != pass.State.Deleting {
 			return "", ""
 		}

@@ -70,7 +70,8 @@ func checkThrottled(ix *index) (faults []*fault) {
 
 func (ix *index) atStartUp(c *collector.Convergence) bool {
 	pass := c.Passes[0]
-	return ix.passes[requestOf(pass)][0] == pass && (triggeredBy(pass, schema.Initial) || c.Start.Sub(c.Process.Start) < startUp)
+	passes := ix.passes[requestOf(pass)]
+	return (len(passes) == 0 || passes[0] == pass) && (triggeredBy(pass, schema.Initial) || c.Start.Sub(c.Process.Start) < startUp)
 }
 
 // burst reports whether a first convergence waited because of the others, rather than for its own calls.

@@ -206,6 +206,35 @@ func TestListClobber(t *testing.T) {
 		l.settle()
 	}, "metadata.ownerReferences[uid=theirs]", `"rival"`)
 
+	faulty(t, "list-clobber", "conditions built afresh", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			conditions := []any{map[string]any{"type": "Synced", "status": "True"}}
+			return done(l.Status().Patch(ctx, set(clone(w), "status.conditions", conditions), client.MergeFrom(w)))
+		})
+		l.start(l.widget())
+		l.settle()
+		l.edit(l.widget(), `{"status":{"conditions":[{"type":"Synced","status":"True"},{"type":"Backup","status":"True"}]}}`)
+		l.settle()
+	}, "status.conditions[type=Backup]", `"rival"`)
+	faulty(t, "list-clobber", "all finalizers cleared", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			base := clone(w)
+			if w.GetDeletionTimestamp() != nil {
+				w.SetFinalizers(nil)
+			} else if !controllerutil.AddFinalizer(w, ours) {
+				return done(nil)
+			}
+			return done(client.IgnoreNotFound(l.Patch(ctx, w, client.MergeFrom(base))))
+		})
+		w := l.widget()
+		w.SetFinalizers([]string{"example.com/theirs"})
+		l.start(w)
+		l.settle()
+		l.must(l.rival.Delete(l.Context(), w))
+		l.awaitGone(w)
+		l.settle()
+	}, `Erased       metadata.finalizers["example.com/theirs"]`+"\n")
+
 	healthy(t, "locked patch", func(l *lab) {
 		addFinalizer(l, func(base client.Object) client.Patch {
 			return client.MergeFromWithOptions(base, client.MergeFromWithOptimisticLock{})
