@@ -95,16 +95,22 @@ func (w *write) conclude(filled client.Object, err error) {
 			response.Version = w.body.GetResourceVersion()
 		}
 	case err == nil && filled != nil:
-		version := history.Copy(filled)
-		response.Object = version.Object
-		if response.Passed {
-			filled.SetResourceVersion(w.oldVersion)
-		}
-		if !w.dryRun && !response.DryRun {
-			w.scope.pins.Add(filled, version)
-		}
+		response.Object, response.Borrowed = filled, true
 	}
 	w.call.End(response)
+	if response.Object == nil || w.dryRun {
+		return
+	}
+	version := w.call.Kept()
+	if !version.Known() {
+		version = history.Copy(filled)
+	}
+	if response.Passed {
+		filled.SetResourceVersion(w.oldVersion)
+	}
+	if !response.DryRun {
+		w.scope.pins.Add(filled, version)
+	}
 }
 
 func patchRequest(patch client.Patch, o *client.PatchOptions, subresource string) recorder.Request {

@@ -3,6 +3,8 @@
 package history
 
 import (
+	"reflect"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +49,33 @@ func Copy(obj client.Object) Version {
 		return Version{}
 	}
 	return Version{Object: clone}
+}
+
+// CopySince is Copy for an object whose spec or status is known to equal base's. It shares those,
+// which are most of an object, with base.
+func CopySince(base, obj client.Object, sameSpec, sameStatus bool) Version {
+	from, whole := reflect.ValueOf(base), reflect.ValueOf(obj)
+	if from.Type() != whole.Type() || whole.Kind() != reflect.Pointer || whole.Elem().Kind() != reflect.Struct {
+		return Copy(obj)
+	}
+	var shared []int
+	for i := range whole.Elem().NumField() {
+		name, _, _ := strings.Cut(whole.Elem().Type().Field(i).Tag.Get("json"), ",")
+		if name == "spec" && sameSpec || name == "status" && sameStatus {
+			shared = append(shared, i)
+		}
+	}
+	rest := reflect.New(whole.Elem().Type())
+	rest.Elem().Set(whole.Elem())
+	for _, i := range shared {
+		rest.Elem().Field(i).SetZero()
+	}
+	shallow, _ := reflect.TypeAssert[client.Object](rest)
+	clone := Copy(shallow)
+	for _, i := range shared {
+		reflect.ValueOf(clone.Object).Elem().Field(i).Set(from.Elem().Field(i))
+	}
+	return clone
 }
 
 // Older reports whether resourceVersion a precedes b. Both must be of one resource type.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconciletrace/reconciletrace/internal/diff"
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
@@ -48,6 +50,8 @@ type Request struct {
 type Response struct {
 	// Object is the answer where that is the object itself. It is kept, so nobody may change it.
 	Object client.Object
+	// Borrowed says that the caller will change Object after all, so that a copy is kept; see Call.Kept.
+	Borrowed bool
 	// Version is the answer's resourceVersion where the answer is of another kind, such as Scale.
 	Version string
 	Err     error
@@ -89,7 +93,7 @@ type Call struct {
 	goType reflect.Type
 	feed   *history.Feed
 	// base is what the caller read, sent what it asked to create, and response what it got.
-	base, sent, response history.Version
+	base, sent, response, kept history.Version
 	// ownLatest is this process's last write to the object before the answer came.
 	ownLatest *ownWrite
 	// repeated is true for a delete of an object that is already being deleted.
@@ -149,6 +153,10 @@ func (c *Call) End(response Response) (record schema.Call) {
 	c.describeAnswer(response)
 	if c.record.IsWrite() {
 		c.judge(response)
+		if response.Borrowed && c.response.Known() {
+			c.kept = c.copyResponse()
+			c.response = c.kept
+		}
 		metrics.Writes.WithLabelValues(c.metricLabel(), c.record.Verb, string(c.record.Outcome)).Inc()
 	}
 
@@ -167,6 +175,27 @@ func (c *Call) End(response Response) (record schema.Call) {
 	}
 	c.rec.later(eventPatience, c.finish)
 	return record
+}
+
+// Kept returns the copy that End made of a borrowed response, if it got that far.
+func (c *Call) Kept() history.Version {
+	if c == nil {
+		return history.Version{}
+	}
+	return c.kept
+}
+
+// copyResponse copies no more than the diff against the base has shown to be new.
+func (c *Call) copyResponse() history.Version {
+	if !c.base.Known() || c.sent.Known() || c.base.Transformed || c.keptVersion && c.record.Version != c.base.ResourceVersion() {
+		return history.Copy(c.response.Object)
+	}
+	same := func(section string) bool {
+		return !slices.ContainsFunc(c.record.Changed(), func(change schema.Change) bool {
+			return change.Op == schema.Truncated || diff.Under(change.Path, section)
+		})
+	}
+	return history.CopySince(c.base.Object, c.response.Object, same("spec"), same("status"))
 }
 
 // metricLabel is bounded, which the names that clients give themselves are not.

@@ -91,12 +91,17 @@ func (r *Recorder) start(ctx context.Context, name string, at time.Time, opts ..
 	return span
 }
 
+// attributeRoom is reused, since a span copies the attributes that it is given.
+var attributeRoom = sync.Pool{New: func() any { return new([32]attribute.KeyValue) }}
+
 // describe puts record on span. failure is empty, or the reason that shows the span in red.
 func (r *Recorder) describe(span trace.Span, record schema.Record, failure string) {
 	if !span.IsRecording() {
 		return
 	}
-	attributes := schema.Attributes(record)
+	room, _ := attributeRoom.Get().(*[32]attribute.KeyValue)
+	defer attributeRoom.Put(room)
+	attributes := schema.AppendAttributes(room[:0], record)
 	if r.Process != "" {
 		attributes = append(attributes, attribute.String(schema.ProcessKey, r.Process))
 	}

@@ -1,0 +1,132 @@
+package middleware_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/reconciletrace/reconciletrace/collector"
+	"github.com/reconciletrace/reconciletrace/internal/cli"
+	"github.com/reconciletrace/reconciletrace/trace"
+)
+
+const marker = "ZEBRAQUARTZ"
+
+// plant puts the marker wherever a user might keep a secret, by every verb, and returns an error
+// that quotes it in each way that an operator might.
+func plant(ctx context.Context, op *operator) error {
+	t, ns := op.t, op.namespace
+	secret := &corev1.Secret{ObjectMeta: named(ns, "s"), Data: map[string][]byte{"a": []byte(marker)}}
+	configMap := &corev1.ConfigMap{ObjectMeta: named(ns, "c"), Data: map[string]string{"a": marker}}
+	deployment, w := newDeployment(ns, "d"), &Widget{ObjectMeta: named(ns, "w")}
+	for _, obj := range []client.Object{secret, configMap, deployment, w} {
+		must(t, op.Create(ctx, obj))
+		op.read(ctx, obj)
+		obj.SetAnnotations(map[string]string{"note": marker, corev1.LastAppliedConfigAnnotation: marker})
+	}
+	secret.Data["a"], secret.StringData = []byte(marker+"2"), map[string]string{"b": marker}
+	configMap.Data["a"], configMap.BinaryData = marker+"2", map[string][]byte{"b": []byte(marker)}
+	container := &deployment.Spec.Template.Spec.Containers[0]
+	container.Env, container.Args = []corev1.EnvVar{{Name: "PASSWORD", Value: marker}}, []string{"--password", marker}
+	w.Spec.Note, w.Spec.Pruned, w.Spec.Parts, w.Status.Phase = marker, marker, []part{{marker}}, marker
+	for _, obj := range []client.Object{secret, configMap, deployment, w} {
+		must(t, op.Update(ctx, obj))
+	}
+	must(t, op.Patch(ctx, secret, client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"c":"`+marker+`"}}`))))
+	must(t, op.Patch(ctx, w, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/spec/parts/-","value":{"name":"`+marker+`3"}}]`))))
+	must(t, op.Patch(ctx, deployment, client.RawPatch(types.StrategicMergePatchType,
+		[]byte(`{"spec":{"template":{"spec":{"containers":[{"name":"db","env":[{"name":"TOKEN","value":"`+marker+`"}]}]}}}}`))))
+	must(t, op.Apply(ctx, corev1ac.Secret("s", ns).WithStringData(map[string]string{"d": marker}), client.FieldOwner("applier")))
+	secret.Data["e"], secret.ResourceVersion = []byte(marker), ""
+	_, err := kubernetes.NewForConfigOrDie(op.GetConfig()).CoreV1().Secrets(ns).Update(ctx, secret, *new(client.UpdateOptions).AsUpdateOptions())
+	must(t, err)
+	_ = op.GetAPIReader().List(ctx, &corev1.PodList{}, client.InNamespace(ns), client.MatchingFields{"spec.nodeName": marker})
+
+	rival(t, w, "", `{"spec":{"note":"`+marker+`4"}}`)
+	conflict := op.Update(ctx, w)
+	invalid := &Widget{ObjectMeta: named(ns, "invalid")}
+	invalid.Spec.Mode = marker
+	refused := op.Create(ctx, invalid)
+	if conflict == nil || refused == nil || !strings.Contains(refused.Error(), marker) {
+		t.Fatalf("want a conflict and a refusal that quotes the marker, got %v and %v", conflict, refused)
+	}
+	for _, format := range []string{"%w", "%v", "%q", "%+v", "%#v"} {
+		_ = trace.Action(ctx, w, "quote", func(context.Context) error { return fmt.Errorf("while planting: "+format, refused) })
+	}
+	return errors.Join(errors.New("own words"), errors.New(refused.Error()), conflict)
+}
+
+func TestNoSecretLeaves(t *testing.T) {
+	t.Parallel()
+	op := newOperator(t, patching, func(s *setup) { s.options.AllowValues = []string{"Secret:data", "Secret:stringData"} })
+	contexts, result := make(chan context.Context), make(chan error)
+	must(t, op.controller("planter", &corev1.ServiceAccount{}).Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+		contexts <- ctx
+		return reconcile.Result{}, reconcile.TerminalError(<-result)
+	})))
+	op.start()
+	create(t, &corev1.ServiceAccount{ObjectMeta: named(op.namespace, "start")})
+	func() {
+		defer close(result)
+		result <- plant(<-contexts, op)
+	}()
+	op.await("the reconcile", func(r *collector.Recording) bool { return len(r.Reconciles) > 0 })
+	pass := only(t, op.stop().Reconciles)
+	if len(pass.Calls) < 15 || !strings.Contains(pass.Error, "own words") {
+		t.Fatalf("recorded %d calls and the error %q", len(pass.Calls), pass.Error)
+	}
+
+	var everything bytes.Buffer
+	page := t.TempDir() + "/report.html"
+	for _, args := range [][]string{{"report", "-o", page}, {"diagnose", "--format=json"}, {"explain", "--object", "widget/w"}} {
+		if status := cli.Run(t.Context(), append(args, op.options.File), nil, &everything, &everything); status > 1 {
+			t.Fatalf("rtrace %s: %s", args[0], &everything)
+		}
+	}
+	for _, path := range []string{op.options.File, page} {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		everything.Write(text)
+	}
+	families, err := metrics.Registry.Gather()
+	must(t, err)
+	fmt.Fprint(&everything, families, op.logs.with("Write failed"))
+
+	forms := []string{marker, strings.ToLower(marker), hex.EncodeToString([]byte(marker)), strings.Trim(fmt.Sprint([]byte(marker)), "[]")}
+	for shift := range 3 { // Base64 looks different at each alignment.
+		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(marker[shift:]))[:8])
+	}
+	for _, form := range forms {
+		if at := bytes.Index(everything.Bytes(), []byte(form)); at >= 0 {
+			t.Errorf("the marker left as %s: %s", form, everything.Bytes()[max(0, at-200):at+len(form)])
+		}
+	}
+}
+
+func TestAllowedValuesAreRecorded(t *testing.T) {
+	t.Parallel()
+	op := newOperator(t, func(s *setup) { s.options.AllowValues = []string{`metadata.annotations["example.com/hash"]`} }).start()
+	pod := create(t, newPod(op.namespace, "p"))
+	op.run(func(ctx context.Context) {
+		op.read(ctx, pod)
+		pod.Annotations = map[string]string{"other": "new"}
+		must(t, op.Update(ctx, stamp(pod)))
+	})
+	changes := only(t, op.stop().Calls).Changed()
+	equal(t, "allowed value", changes[0].New, `"new"`)
+	equal(t, "first character of the other", changes[1].New[:1], "#")
+}
