@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -183,11 +182,9 @@ func TestExportFaults(t *testing.T) {
 		must(t, jaeger.cmd.Process.Signal(syscall.SIGSTOP))
 		defer func() { must(t, jaeger.cmd.Process.Signal(syscall.SIGCONT)) }()
 		operator.rollOut()
-		began := time.Now()
 		if complaints := operator.terminate(); complaints != 1 {
 			t.Errorf("logged %d times", complaints)
 		}
-		t.Logf("the exit took %v", time.Since(began))
 		if gaps := load(t, path).Processes[0].Gaps; len(gaps) > 0 {
 			t.Errorf("the file has gaps: %v", gaps)
 		}

@@ -8,13 +8,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
 	"github.com/reconciletrace/reconciletrace/internal/localcluster"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )
+
+// The set-up's operator and the stand-in kubelet run in this process.
+func init() { log.SetLogger(logr.Discard()) }
 
 // cluster is a real API server, on which the reference operator runs as a process.
 type cluster struct {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/browser"
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
+	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
 var screenshot = flag.Bool("screenshot", false, "rewrite docs/images/jaeger.png")
@@ -56,11 +57,17 @@ func TestJaegersUIShowsRedUpdatesBeforeAndAPatchForEachPodAfter(t *testing.T) {
 
 	tab := browser.Open(t, 1000, 4000)
 	before, after := open(tab, links[0]), open(tab, links[1])
-	if before[row{"update Pod", true}] < 2 || before[row{"patch Pod", false}] > 0 {
+	if before[row{"update Pod", true}] < 2 {
 		t.Errorf("before: %v", before)
 	}
+	patch := &schema.Call{Verb: schema.Update, Patch: "guarded", Object: schema.Object{Kind: "Pod"}}
+	for _, call := range load(t, links[1]).Calls {
+		if call.Object.Kind == "Pod" && call.IsWrite() && call.Patch != patch.Patch {
+			t.Errorf("after: %s was not sent as a patch", call.SpanName())
+		}
+	}
 	pods := int(params.Replicas)
-	if after[row{"patch Pod", false}] != pods || after[row{"action reconfigure", false}] != pods || after[row{"update Pod", true}] > 0 {
+	if after[row{patch.SpanName(), false}] != pods || after[row{"action reconfigure", false}] != pods || after[row{"update Pod", true}] > 0 {
 		t.Errorf("after: %v", after)
 	}
 	if *screenshot {
@@ -68,13 +75,24 @@ func TestJaegersUIShowsRedUpdatesBeforeAndAPatchForEachPodAfter(t *testing.T) {
 	}
 }
 
+// tidyScript drags the names' column wider, and hides the buttons whose icons come from the Internet.
+const tidyScript = `{
+	const handle = document.querySelector('[class*="Resizer--dragger"]');
+	const mouse = (type, clientX) => handle.dispatchEvent(new MouseEvent(type, {bubbles: true, clientX}));
+	mouse('mousedown', innerWidth * 0.25);
+	mouse('mousemove', innerWidth * 0.42);
+	mouse('mouseup', innerWidth * 0.42);
+	document.querySelectorAll('.TimelineCollapser, .TracePageSearchBar').forEach(e => e.style.visibility = 'hidden');
+	true;
+}`
+
 func sideBySide(t *testing.T, tab *browser.Tab, links []string, path string) {
-	const width, height, gutter = 860, 1100, 12
+	const width, height, gutter = 920, 980, 12
 	tab.Do(chromedp.EmulateViewport(width, height))
 	both := image.NewRGBA(image.Rect(0, 0, 2*width+gutter, height))
 	for i, link := range links {
-		browser.Eval[any](tab, `localStorage.setItem('spanNameColumnWidth', '0.45') ?? true`)
 		open(tab, link+"?uiEmbed=v0&uiTimelineHideMinimap=1")
+		browser.Eval[bool](tab, tidyScript)
 		shot, err := png.Decode(bytes.NewReader(browser.Get(tab, chromedp.CaptureScreenshot())))
 		must(t, err)
 		draw.Draw(both, shot.Bounds().Add(image.Pt(i*(width+gutter), 0)), shot, image.Point{}, draw.Src)

@@ -60,6 +60,9 @@ recorded time. The token and the CA file serve the receiver too.
 	flags.StringVar(&opts.Service, "as", "", "store the spans under this service `name`")
 	flags.StringVar(&ui, "ui", "", "the `URL` of Jaeger's UI, to print a link")
 	_ = cmd.RegisterFlagCompletionFunc("protocol", cobra.FixedCompletions(push.Protocols, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+	for _, name := range []string{"to", "as", "ui"} {
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
+	}
 	return cmd
 }
 

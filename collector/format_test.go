@@ -1,0 +1,85 @@
+package collector_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"sync/atomic"
+	"testing"
+
+	"github.com/reconciletrace/reconciletrace/collector"
+	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/internal/source"
+)
+
+// testdata/format-1 is a run of rtrace demo. It is never made again: if this test fails, the
+// schema has changed in a way that needs a new Version and a migration.
+func TestFormat1OpensWhole(t *testing.T) {
+	sources := []string{"testdata/format-1"}
+	r, err := collector.Load(t.Context(), sources, collector.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var inFile atomic.Int64
+	_, err = source.Read(t.Context(), sources, source.Options{}, func() source.Handler {
+		return func(s *source.Span) error { inFile.Add(int64(len(s.Attributes))); return nil }
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	spans, attributes := 0, 0
+	count := func(record schema.Record) { spans, attributes = spans+1, attributes+len(schema.Attributes(record)) }
+	for _, c := range r.Convergences {
+		count(&c.Convergence)
+		for _, pass := range c.Passes {
+			count(&pass.Reconcile)
+			for _, call := range pass.Calls {
+				count(&call.Call)
+			}
+			countSteps(pass.Steps, count)
+		}
+	}
+	for _, f := range r.Filtered {
+		count(&f.Filtered)
+	}
+	if spans != r.Spans || int64(attributes) != inFile.Load() || len(r.Notes) > 0 {
+		t.Errorf("the model holds %d of %d spans and %d of %d attributes; notes %q", spans, r.Spans, attributes, inFile.Load(), r.Notes)
+	}
+	for _, p := range r.Processes {
+		if len(p.Gaps) > 0 {
+			t.Errorf("%s has gaps: %v", p.Service, p.Gaps)
+		}
+	}
+}
+
+func countSteps(steps *collector.Steps, count func(schema.Record)) {
+	if steps == nil {
+		return
+	}
+	for _, s := range steps.Pending {
+		count(&s.Pending)
+	}
+	for _, s := range steps.Actions {
+		count(&s.Action)
+	}
+	for _, s := range steps.Schedules {
+		count(&s.Schedule)
+	}
+}
+
+func ExampleLoad() {
+	recording, err := collector.Load(context.Background(), []string{"testdata/format-1/before.jsonl.gz"}, collector.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, call := range recording.Calls {
+		if call.Outcome == "conflict" {
+			rival := call.Notes.Rival
+			fmt.Printf("%s lost to %s, which changed %s\n", call.Object, rival.Manager, rival.Changes[0].Path)
+			break
+		}
+	}
+	// Output:
+	// Pod default/db-2 lost to kubelet, which changed status.conditions[type=Probed].message
+}
