@@ -41,7 +41,12 @@ are real Redis servers where redis-server is on PATH, and otherwise config files
   rtrace demo --list
   rtrace demo helm-upgrade --out /tmp/helm-upgrade
   rtrace demo config-race --rival 0`,
-		Args: cobra.MaximumNArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errors.New("demo runs one scenario at a time; 'rtrace demo --list' names them")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if list {
 				return listScenarios(cmd.OutOrStdout())
@@ -67,7 +72,10 @@ are real Redis servers where redis-server is on PATH, and otherwise config files
 	flags.DurationVar(&params.Timeout, "timeout", params.Timeout, "when to give up on a rollout")
 	flags.IntVar(&params.Rollouts, "rollouts", params.Rollouts, "config-race: rollouts each way")
 	flags.DurationVar(&params.Rival, "rival", params.Rival, "config-race: how often the kubelet writes each Pod's status; 0 is never")
-	_ = cmd.MarkFlagDirname("out") // The flag exists.
+	_ = cmd.MarkFlagDirname("out") // The flags exist.
+	for _, name := range []string{"replicas", "action", "timeout", "rollouts", "rival"} {
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
+	}
 	return cmd
 }
 
