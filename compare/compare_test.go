@@ -57,7 +57,7 @@ func TestVerdicts(t *testing.T) {
 		{"slower", around(200, 6), around(300, 6), Worse, "1.5× slower (p=0.002)", ""},
 		{"itself", around(200, 6), around(200, 6), Same, "no clear change (p=1.000)", ""},
 		{"all equal", []float64{5, 5, 5, 5, 5, 5}, []float64{5, 5, 5, 5, 5, 5}, Same, "no clear change (p=1.000)", ""},
-		{"drift", around(200, 500), around(206, 500), Same, "within 5% (p<0.001)", ""},
+		{"drift", around(200, 500), around(216, 500), Same, "within 10% (p<0.001)", ""},
 		{"slow minority", around(200, 100), append(around(200, 60), around(9000, 40)...), Worse, "slower (p<0.001)", ""},
 		{"four a side", around(200, 4), around(900, 4), Worse, "4.5× slower (p=0.029)", "thin samples"},
 		{"three a side", around(200, 3), around(900, 3), Unknown, "no verdict (too few)", "thin samples"},

@@ -13,7 +13,7 @@ const (
 	alpha = 0.05
 	// drift is how far two runs of one program commonly lie apart. Enough samples make any
 	// difference significant, so a smaller one is not reported.
-	drift = 0.05
+	drift = 0.10
 )
 
 // Change is the ratio of two medians, after to before.

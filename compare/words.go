@@ -55,7 +55,7 @@ func (r Row) Conclusion() string {
 	case r.Verdict == Worse:
 		return r.Change.factor(true) + "slower" + p
 	case r.P <= alpha:
-		return "within 5%" + p
+		return fmt.Sprintf("within %.0f%%%s", 100*drift, p)
 	}
 	return "no clear change" + p
 }
@@ -77,7 +77,7 @@ func (c *Change) factor(slower bool) string {
 		times, atLeast, atMost = 1/times, atMost, atLeast
 	}
 	switch {
-	case times < 1.1 || atMost:
+	case times < 1+drift || atMost:
 		return ""
 	case atLeast:
 		return fmt.Sprintf("at least %.1f× ", math.Floor(10*times)/10)
