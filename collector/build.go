@@ -70,6 +70,7 @@ func (b *builder) build(notes []string) *Recording {
 	count(r, r.Informers)
 	count(r, r.Filtered)
 	count(r, drops)
+	count(r, gather(b.parts, func(p *part) *slab[stopped] { return &p.stopped }))
 	r.Processes = slices.SortedFunc(maps.Values(b.processes), func(a, b *Process) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Service, b.Service))
 	})

@@ -16,6 +16,12 @@ type dropped struct {
 	schema.Dropped
 }
 
+// stopped is a "stop tracing" span.
+type stopped struct {
+	Span
+	schema.Stopped
+}
+
 // part is the spans that one goroutine decoded.
 type part struct {
 	builder *builder
@@ -32,6 +38,7 @@ type part struct {
 	informers  slab[Informer]
 	filtered   slab[Filtered]
 	dropped    slab[dropped]
+	stopped    slab[stopped]
 	foreign    slab[Span]
 
 	unreadable int
@@ -70,6 +77,8 @@ func (p *part) add(s *source.Span) error {
 		err = decode(p, &p.filtered, s)
 	case schema.TypeDropped:
 		err = decode(p, &p.dropped, s)
+	case schema.TypeStopped:
+		err = decode(p, &p.stopped, s)
 	default:
 		err = fmt.Errorf("unknown type %.40q", spanType)
 	}
@@ -100,6 +109,7 @@ func (s *Stall) record() schema.Record       { return &s.Stall }
 func (i *Informer) record() schema.Record    { return &i.Informer }
 func (f *Filtered) record() schema.Record    { return &f.Filtered }
 func (d *dropped) record() schema.Record     { return &d.Dropped }
+func (s *stopped) record() schema.Record     { return &s.Stopped }
 
 func decode[T any, P typed[T]](p *part, into *slab[T], s *source.Span) error {
 	item := P(into.next())

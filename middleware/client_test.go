@@ -232,5 +232,5 @@ func TestPlainWrappers(t *testing.T) {
 	pass := only(t, recording.Reconciles)
 	equal(t, "object", pass.Object.String(), "Pod "+pod.Namespace+"/p")
 	equal(t, "calls", len(pass.Calls), 2)
-	equal(t, "how the Update was sent", only(t, callsNamed(recording, "update Pod")).Patch, "guarded")
+	equal(t, "how the Update was sent", only(t, callsNamed(recording, "patch Pod")).Patch, "guarded")
 }

@@ -63,7 +63,7 @@ func TestPatchSurvivesHundredsOfRivalWrites(t *testing.T) {
 	equal(t, "rival's status", now.Status.Message, "probe 299")
 	equal(t, "requests", only(t, op.writes()), "PATCH")
 	call := only(t, op.stop().Calls)
-	equal(t, "span", call.SpanName()+" "+call.Patch+" "+string(call.Outcome), "update Pod guarded applied")
+	equal(t, "span", call.SpanName()+" "+call.Patch+" "+string(call.Outcome), "patch Pod guarded applied")
 }
 
 func TestPassedWriterStillConflictsWithLaterLockedWrites(t *testing.T) {

@@ -68,7 +68,7 @@ func TestRolloutUnderTheServiceAccount(t *testing.T) {
 			t.Fatalf("the role forbids %s", rec.Calls[i].SpanName())
 		}
 		patched := func(call *collector.Call) bool {
-			return call.SpanName() == "update Pod" && call.Patch == "guarded" && call.Outcome == schema.Applied
+			return call.SpanName() == "patch Pod" && call.Patch == "guarded" && call.Outcome == schema.Applied
 		}
 		if len(rec.Processes) < 3 || !slices.ContainsFunc(rec.Calls, patched) {
 			return fmt.Errorf("%d processes, and maybe no patched Pod, among %d spans", len(rec.Processes), rec.Spans)

@@ -1,10 +1,13 @@
 package recorder
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
 const (
@@ -76,6 +79,8 @@ func (r *Recorder) Close() {
 	for _, controller := range r.allControllers() {
 		controller.close(time.Now())
 	}
+	now := time.Now()
+	r.emit(context.Background(), &schema.Stopped{}, now, now, "")
 }
 
 func (r *Recorder) allControllers() []*Controller {

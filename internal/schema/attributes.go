@@ -37,7 +37,7 @@ var layouts = func() map[Type]*layout {
 	all := map[Type]*layout{}
 	for _, r := range []Record{
 		&Convergence{}, &Reconcile{}, &Call{}, &Pending{}, &Action{}, &Schedule{},
-		&Stall{}, &Informer{}, &Filtered{}, &Dropped{},
+		&Stall{}, &Informer{}, &Filtered{}, &Dropped{}, &Stopped{},
 	} {
 		l := &layout{record: reflect.TypeOf(r).Elem()}
 		l.fields = l.parse(l.record, nil)

@@ -86,3 +86,13 @@ func (*Dropped) SpanType() Type { return TypeDropped }
 
 // SpanName implements Record.
 func (*Dropped) SpanName() string { return "dropped spans" }
+
+// Stopped is the last span of a process that shut down in good order. It shows how long the
+// operator ran on after its last work.
+type Stopped struct{}
+
+// SpanType implements Record.
+func (*Stopped) SpanType() Type { return TypeStopped }
+
+// SpanName implements Record.
+func (*Stopped) SpanName() string { return "stop tracing" }

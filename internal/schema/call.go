@@ -55,6 +55,10 @@ type Call struct {
 	// Force is true for an Apply that takes fields from their owners.
 	Force  bool `attr:"rtrace.force"`
 	DryRun bool `attr:"rtrace.dry_run"`
+	// Blind is true where what the caller had read is unknown, so an empty Intent means nothing.
+	Blind bool `attr:"rtrace.blind"`
+	// AsIntended stands in for Stored where that equals Intent.
+	AsIntended bool `attr:"rtrace.as_intended"`
 
 	// BaseVersion is the version that the caller started from; Version is the response's.
 	BaseVersion string `attr:"rtrace.base_version"`
@@ -62,13 +66,11 @@ type Call struct {
 	// State describes the response.
 	State State
 	// Intent is what the caller changed, against what it had read. It is empty for a create or a
-	// delete. Blind is true where what it had read is unknown, so an empty Intent means nothing.
+	// delete.
 	Intent []Change `attr:"rtrace.intent"`
-	Blind  bool     `attr:"rtrace.blind"`
 	// Stored is the response against the version that it replaced, or against the base where that
-	// version never arrived. It is left out, and AsIntended set, where it equals Intent.
-	Stored     []Change `attr:"rtrace.stored"`
-	AsIntended bool     `attr:"rtrace.as_intended"`
+	// version never arrived. See Changed.
+	Stored []Change `attr:"rtrace.stored"`
 
 	Notes *CallNotes
 }
@@ -148,8 +150,11 @@ type FieldCause struct {
 // SpanType implements Record.
 func (*Call) SpanType() Type { return TypeCall }
 
-// SpanName implements Record.
+// SpanName implements Record. It names the request that was sent, where Verb is the caller's.
 func (c *Call) SpanName() string {
+	if c.Verb == Update && c.Patch != "" {
+		return Patch + " " + c.Object.Kind
+	}
 	if c.Subresource != "" {
 		return c.Verb + " " + c.Object.Kind + "/" + c.Subresource
 	}

@@ -39,6 +39,7 @@ const (
 	TypeInformer    Type = "informer"
 	TypeFiltered    Type = "filtered"
 	TypeDropped     Type = "dropped"
+	TypeStopped     Type = "stopped"
 )
 
 // Record is the content of one span.
