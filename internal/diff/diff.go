@@ -54,17 +54,17 @@ func New(allow []string) (*Differ, error) {
 	return d, nil
 }
 
-// Objects lists what changed from old to new: metadata first, status last, and otherwise by name.
+// Objects lists what changed from old to next: metadata first, status last, and otherwise by name.
 // Either may be nil. If one holds only metadata, only metadata is compared.
-func (d *Differ) Objects(kind string, old, new runtime.Object) []schema.Change {
+func (d *Differ) Objects(kind string, old, next runtime.Object) []schema.Change {
 	w := d.walker(kind)
-	w.objects(old, new)
+	w.objects(old, next)
 	return w.finish()
 }
 
-func (w *walker) objects(old, new runtime.Object) {
-	a, b := root(old), root(new)
-	if metadataOnly(old) || metadataOnly(new) {
+func (w *walker) objects(old, next runtime.Object) {
+	a, b := root(old), root(next)
+	if metadataOnly(old) || metadataOnly(next) {
 		w.member("metadata", a.member("metadata"), b.member("metadata"))
 		return
 	}

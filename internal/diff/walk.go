@@ -25,7 +25,7 @@ type walker struct {
 	// stated leaves out what the new side does not mention.
 	stated bool
 	// keep, if set, picks the changes to collect.
-	keep func(at path, op schema.Op, old, new node) bool
+	keep func(at path, op schema.Op, old, next node) bool
 
 	at      path
 	section section
@@ -72,8 +72,8 @@ func (w *walker) finish() []schema.Change {
 
 func (w *walker) full() bool { return len(w.found[w.section]) > maxChanges }
 
-func (w *walker) emit(op schema.Op, old, new node) {
-	if w.full() || w.keep != nil && !w.keep(w.at, op, old, new) {
+func (w *walker) emit(op schema.Op, old, next node) {
+	if w.full() || w.keep != nil && !w.keep(w.at, op, old, next) {
 		return
 	}
 	change := schema.Change{Path: w.at.String(), Op: op}
@@ -81,7 +81,7 @@ func (w *walker) emit(op schema.Op, old, new node) {
 		change.Old = w.show(w.kind, w.at, old)
 	}
 	if op == schema.Add || op == schema.Replace {
-		change.New = w.show(w.kind, w.at, new)
+		change.New = w.show(w.kind, w.at, next)
 	}
 	w.found[w.section] = append(w.found[w.section], change)
 }

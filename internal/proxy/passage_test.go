@@ -23,7 +23,10 @@ func standIn(t *testing.T, handle http.HandlerFunc) *rest.Config {
 	return &rest.Config{Host: server.URL + "/prefix", BearerToken: "the-users-own", TLSClientConfig: rest.TLSClientConfig{Insecure: true}}
 }
 
-func send(t *testing.T, config *rest.Config, method, target, body string, header http.Header) *http.Response {
+// answer is a response that is closed when the test ends.
+type answer struct{ *http.Response }
+
+func send(t *testing.T, config *rest.Config, method, target, body string, header http.Header) answer {
 	t.Helper()
 	config = rest.CopyConfig(config)
 	config.DisableCompression = true
@@ -38,7 +41,7 @@ func send(t *testing.T, config *rest.Config, method, target, body string, header
 	response, err := transport.RoundTrip(request)
 	check(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
-	return response
+	return answer{response}
 }
 
 func TestBytesPassUnchanged(t *testing.T) {
