@@ -1,6 +1,7 @@
 package jaeger
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -131,6 +132,8 @@ func (w *writer) convergence(record schema.Convergence, write schema.Outcome, at
 	w.seq++
 	root := w.span(export.Span{}, &record, at, took)
 	pass := w.span(root, &schema.Reconcile{Controller: "c", Object: record.Object, Seq: w.seq, Children: 1, ConvergenceID: record.ID}, at, time.Millisecond)
+	record.ID = cmp.Or(record.ID, root.TraceID.String())
+	root.Attributes = schema.Attributes(&record)
 	call := w.span(pass, &schema.Call{
 		Controller: "c", Verb: schema.Update, Outcome: write, Locked: true,
 		Intent: []schema.Change{{Path: `metadata.labels["<é>"]`, Op: schema.Add, New: `"1"`}},

@@ -61,12 +61,12 @@ func TestPushAndFetchNameTheMistake(t *testing.T) {
 	jaeger := newJaeger(t).start(t)
 	programs.Output(t, rtrace(t, "push", path, "--to", "http://"+jaeger.http, "--as", "op"))
 	for want, args := range map[string][]string{
-		"answers with a web page":  {"push", path, "--to", "http://" + jaeger.ui},
-		"connection refused":       {"push", path, "--to", "http://" + programs.FreeAddress(t)},
-		"404":                      {"push", path, "--to", "http://" + jaeger.http, "--protocol", "thrift"},
-		"address of Jaeger's UI":   {"diagnose", "http://" + jaeger.http},
-		`no service "po", only op`: {"diagnose", "http://" + jaeger.ui, "--service", "po"},
-		"look further back":        {"diagnose", "http://" + jaeger.ui},
+		"answers with a web page":      {"push", path, "--to", "http://" + jaeger.ui},
+		"connection refused":           {"push", path, "--to", "http://" + programs.FreeAddress(t)},
+		"404":                          {"push", path, "--to", "http://" + jaeger.http, "--protocol", "thrift"},
+		"address of Jaeger's UI":       {"diagnose", "http://" + jaeger.http},
+		`no service "po", only ["op"]`: {"diagnose", "http://" + jaeger.ui, "--service", "po"},
+		"look further back":            {"diagnose", "http://" + jaeger.ui},
 	} {
 		if got := programs.Run(t, rtrace(t, args...)); got.Status != 2 || !strings.Contains(got.Stderr, want) {
 			t.Errorf("%v: got %+v, want %q", args, got, want)

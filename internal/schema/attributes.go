@@ -2,6 +2,7 @@ package schema
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -51,7 +52,7 @@ func (l *layout) parse(t reflect.Type, within []int) []field {
 	for i := range fields {
 		declared := t.Field(i)
 		f := field{key: declared.Tag.Get("attr"), index: i, kind: declared.Type.Kind()}
-		inner := append(within[:len(within):len(within)], i)
+		inner := slices.Concat(within, []int{i})
 		switch {
 		case f.key == "" && f.kind == reflect.Pointer:
 			f.fields = l.parse(declared.Type.Elem(), inner)

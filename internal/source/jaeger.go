@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -81,13 +80,13 @@ func (s *search) run(ctx context.Context) (whyNone string, err error) {
 	case s.service == "" && len(services) == 1:
 		s.service = services[0]
 	case s.service == "":
-		return "", fmt.Errorf("choose one of its services with --service: %s", strings.Join(services, ", "))
+		return "", fmt.Errorf("choose one of its services with --service: %q", services)
 	}
 	if err := s.window(ctx, s.since, s.until); err != nil {
 		return "", err
 	}
 	if !slices.Contains(services, s.service) {
-		return fmt.Sprintf("it has no service %q, only %s", s.service, strings.Join(services, ", ")), nil
+		return fmt.Sprintf("it has no service %q, only %q", s.service, services), nil
 	}
 	return fmt.Sprintf("service %q has none from %s to %s; look further back with --since", s.service, stamp(s.since), stamp(s.until)), nil
 }

@@ -44,7 +44,7 @@ func TestATokenAndAPrivateAuthority(t *testing.T) {
 func TestABadAnswerIsNeverTakenForAWholeOne(t *testing.T) {
 	for want, answers := range map[string][2]string{
 		"address of Jaeger's UI": {"<html>", ""},
-		"a, b":                   {`{"services":["b","a"]}`, ""},
+		`["a" "b"]`:              {`{"services":["b","a"]}`, ""},
 		"cut short":              {`{"services":["op"]}`, otlpLine + "\n" + otlpLine[:99]},
 		"storage is down":        {`{"services":["op"]}`, otlpLine + "\n" + `{"error":{"message":"storage is down"}}`},
 		"--since":                {`{"services":["op"]}`, `{"result":{"resourceSpans":[]}}`},

@@ -33,8 +33,8 @@ func decode(ctx context.Context, r io.Reader, workers []*worker) (tally, error) 
 		w.tally = tally{}
 		group.Go(func() error {
 			for ctx.Err() == nil {
-				if err := w.step(&in); err != nil {
-					return ignoreEOF(err)
+				if more, err := w.step(&in); !more {
+					return err
 				}
 			}
 			return ctx.Err()
@@ -48,13 +48,6 @@ func decode(ctx context.Context, r io.Reader, workers []*worker) (tally, error) 
 	return total, err
 }
 
-func ignoreEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
 // input is a stream that the workers take turns to read.
 type input struct {
 	sync.Mutex
@@ -64,17 +57,17 @@ type input struct {
 }
 
 // step reads and decodes one chunk, which is then still in this core's cache.
-func (w *worker) step(in *input) error {
+func (w *worker) step(in *input) (more bool, err error) {
 	in.Lock()
 	unlock := sync.OnceFunc(in.Unlock)
 	defer unlock()
 	if in.ended {
-		return io.EOF
+		return false, nil
 	}
 	chunk, err := in.next(w.chunk)
 	in.ended, in.cutShort = err != nil, errors.Is(err, io.ErrUnexpectedEOF)
-	if ignoreEOF(err) != nil && !in.cutShort {
-		return fmt.Errorf("line %d: %w", in.line+bytes.Count(chunk, newline), err)
+	if in.ended && !in.cutShort && !errors.Is(err, io.EOF) {
+		return false, fmt.Errorf("line %d: %w", in.line+bytes.Count(chunk, newline), err)
 	}
 	line := in.line
 	in.line += bytes.Count(chunk, newline)
@@ -89,11 +82,11 @@ func (w *worker) step(in *input) error {
 		var entry []byte
 		entry, chunk = cutEntry(chunk)
 		if err := w.entry(entry, line); err != nil {
-			return fmt.Errorf("line %d: %w", line, err)
+			return false, fmt.Errorf("line %d: %w", line, err)
 		}
 		line += bytes.Count(entry, newline)
 	}
-	return nil
+	return true, nil
 }
 
 var (
