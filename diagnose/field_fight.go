@@ -49,7 +49,7 @@ func sideOf(call *collector.Call, path string) side {
 
 func checkFieldFight(ix *index) (faults []*fault) {
 	stands := map[side]stand{}
-	for _, history := range ix.histories {
+	for _, history := range ix.histories.all {
 		if len(history) <= fightCycles {
 			continue
 		}

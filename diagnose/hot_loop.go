@@ -35,7 +35,7 @@ const (
 )
 
 func checkHotLoop(ix *index) (faults []*fault) {
-	for _, passes := range ix.requests {
+	for _, passes := range ix.requests.all {
 		// chain are the reconciles that wrote since one rested, and woken counts those that we caused.
 		var chain []*collector.Reconcile
 		woken := 0

@@ -16,11 +16,9 @@ import (
 type index struct {
 	*collector.Recording
 	// histories are the writes to each named object, across processes, without dry runs.
-	histories [][]*collector.Call
-	history   map[schema.Object][]*collector.Call
+	histories grouping[*collector.Call, schema.Object]
 	// requests are the reconciles of each request, without those that a shutdown cut short.
-	requests [][]*collector.Reconcile
-	passes   map[request][]*collector.Reconcile
+	requests grouping[*collector.Reconcile, request]
 	// requestsFor gives the requests that name each object. Few recordings need it.
 	requestsFor func() map[schema.Object][][]*collector.Reconcile
 }
@@ -39,24 +37,12 @@ func newIndex(recording *collector.Recording) *index {
 	ix := &index{Recording: recording}
 	var building sync.WaitGroup
 	building.Go(func() {
-		ix.histories = groupBy(where(recording.Calls, isWrite), func(c *collector.Call) schema.Object { return c.Object.Named() })
-		ix.history = make(map[schema.Object][]*collector.Call, len(ix.histories))
-		for _, writes := range ix.histories {
-			ix.history[writes[0].Object.Named()] = writes
-		}
+		ix.histories = newGrouping(where(recording.Calls, isWrite), func(c *collector.Call) schema.Object { return c.Object.Named() })
 	})
-	for _, passes := range groupBy(recording.Reconciles, requestOf) {
-		if passes = passes[:len(passes)-len(trailing(passes, shutDown))]; len(passes) > 0 {
-			ix.requests = append(ix.requests, passes)
-		}
-	}
-	ix.passes = make(map[request][]*collector.Reconcile, len(ix.requests))
-	for _, passes := range ix.requests {
-		ix.passes[requestOf(passes[0])] = passes
-	}
+	ix.requests = newGrouping(where(recording.Reconciles, func(p *collector.Reconcile) bool { return !shutDown(p) }), requestOf)
 	ix.requestsFor = sync.OnceValue(func() map[schema.Object][][]*collector.Reconcile {
 		byObject := map[schema.Object][][]*collector.Reconcile{}
-		for _, passes := range ix.requests {
+		for _, passes := range ix.requests.all {
 			object := last(passes).Object.Named()
 			byObject[object] = append(byObject[object], passes)
 		}
@@ -71,19 +57,19 @@ func (ix *index) passesAfter(pass *collector.Reconcile) []*collector.Reconcile {
 	if pass == nil {
 		return nil
 	}
-	passes := ix.passes[requestOf(pass)]
+	passes := ix.requests.of(requestOf(pass))
 	return passes[sort.Search(len(passes), func(i int) bool { return passes[i].Start > pass.Start }):]
 }
 
 // writesAfter gives the writes to an object that started after a moment.
 func (ix *index) writesAfter(object schema.Object, moment collector.Time) []*collector.Call {
-	writes := ix.history[object.Named()]
+	writes := ix.histories.of(object.Named())
 	return writes[sort.Search(len(writes), func(i int) bool { return writes[i].Start > moment }):]
 }
 
 // writesBefore gives the writes to an object that started before a moment.
 func (ix *index) writesBefore(object schema.Object, moment collector.Time) []*collector.Call {
-	writes := ix.history[object.Named()]
+	writes := ix.histories.of(object.Named())
 	return writes[:len(writes)-len(ix.writesAfter(object, moment-1))]
 }
 

@@ -51,7 +51,7 @@ type race struct {
 }
 
 func checkLostRace(ix *index) (faults []*fault) {
-	for _, history := range ix.histories {
+	for _, history := range ix.histories.all {
 		if !slices.ContainsFunc(history, lostVersion) {
 			continue
 		}

@@ -41,7 +41,7 @@ func hasUnheardNews(pass *collector.Reconcile) bool {
 }
 
 func checkMissedWakeup(ix *index) (faults []*fault) {
-	for _, passes := range ix.requests {
+	for _, passes := range ix.requests.all {
 		if !slices.ContainsFunc(passes, hasUnheardNews) {
 			continue
 		}

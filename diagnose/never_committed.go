@@ -24,7 +24,7 @@ var neverCommitted = Rule{
 }
 
 func checkNeverCommitted(ix *index) (faults []*fault) {
-	for _, passes := range ix.requests {
+	for _, passes := range ix.requests.all {
 		// What a deletion or an error cut short says nothing about the items.
 		cutShort := trailing(passes, func(p *collector.Reconcile) bool { return len(steps(p).Pending) == 0 && (leaving(p) || p.Error != "") })
 		passes = passes[:len(passes)-len(cutShort)]
@@ -153,7 +153,7 @@ func (ix *index) unobservedGeneration(passes []*collector.Reconcile) *fault {
 	observes := func(c *collector.Call) bool {
 		return c.Controller == pass.Controller && touches(c.Changed(), "status.observedGeneration")
 	}
-	if !slices.ContainsFunc(ix.history[pass.Object.Named()], observes) || len(ix.writesAfter(pass.Object, pass.End)) > 0 {
+	if !slices.ContainsFunc(ix.histories.of(pass.Object.Named()), observes) || len(ix.writesAfter(pass.Object, pass.End)) > 0 {
 		return nil
 	}
 	f := faultInPasses(Suspected, idle...)

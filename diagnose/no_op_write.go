@@ -26,7 +26,7 @@ var noOpWrite = Rule{
 const emptyWrites = 5
 
 func checkNoOpWrite(ix *index) (faults []*fault) {
-	for _, history := range ix.histories {
+	for _, history := range ix.histories.all {
 		if len(history) < again || !slices.ContainsFunc(history, storedNothing) {
 			continue
 		}

@@ -1,9 +1,31 @@
 package diagnose
 
+import "slices"
+
 func last[T any](series []T) T { return series[len(series)-1] }
 
 // groupBy keeps the order within each group, and orders the groups by their first member.
 func groupBy[T any, K comparable](series []T, key func(T) K) [][]T {
+	if len(series) == 1 {
+		return [][]T{series}
+	}
+	return newGrouping(series, key).all
+}
+
+// grouping is the result of groupBy, with a way to find a group by its key.
+type grouping[T any, K comparable] struct {
+	all    [][]T
+	places map[K]int32
+}
+
+func (g grouping[T, K]) of(key K) []T {
+	if place, known := g.places[key]; known {
+		return g.all[place]
+	}
+	return nil
+}
+
+func newGrouping[T any, K comparable](series []T, key func(T) K) grouping[T, K] {
 	places := map[K]int32{}
 	var sizes []int
 	placeOf := make([]int32, len(series))
@@ -25,13 +47,16 @@ func groupBy[T any, K comparable](series []T, key func(T) K) [][]T {
 	for i, member := range series {
 		groups[placeOf[i]] = append(groups[placeOf[i]], member)
 	}
-	return groups
+	return grouping[T, K]{groups, places}
 }
 
 func where[T any](series []T, keep func(T) bool) []T {
 	var kept []T
-	for _, member := range series {
+	for i, member := range series {
 		if keep(member) {
+			if len(kept) == lately { // Growing by steps would leave several times its size as garbage.
+				kept = slices.Grow(kept, len(series)-i)
+			}
 			kept = append(kept, member)
 		}
 	}

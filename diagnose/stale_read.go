@@ -32,7 +32,7 @@ type repeat struct {
 }
 
 func checkStaleRead(ix *index) (faults []*fault) {
-	for _, passes := range ix.requests {
+	for _, passes := range ix.requests.all {
 		var repeats []repeat
 		for _, pass := range passes {
 			for _, missed := range first(passNotes(pass).Missed, nearby) {

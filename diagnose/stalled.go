@@ -113,10 +113,10 @@ func (ix *index) starved(stall *collector.Stall, queued []*collector.Stall) *fau
 	from := sort.Search(len(ix.Reconciles), func(i int) bool { return ix.Reconciles[i].Start >= stall.Start })
 	to := sort.Search(len(ix.Reconciles), func(i int) bool { return ix.Reconciles[i].Start > stall.End })
 	served := where(ix.Reconciles[from:to], func(p *collector.Reconcile) bool {
-		return p.Process == stall.Process && p.Controller == stall.Controller
+		return p.Process == stall.Process && p.Controller == stall.Controller && !shutDown(p)
 	})
 	hog := commonest(served, requestOf)
-	passes := ix.passes[request{stall.Process, stall.Controller, stall.Object.Namespace, stall.Object.Name}]
+	passes := ix.requests.of(request{stall.Process, stall.Controller, stall.Object.Namespace, stall.Object.Name})
 	drained := len(passes) > 0 && last(passes).Start >= stall.End || !wholeSince(&stall.Span)
 
 	// A queue cannot drain where every key comes back sooner than the others are served.

@@ -155,7 +155,7 @@ func (s *subject) lastPasses() []*collector.Reconcile {
 		r.process = nil
 		return r
 	}) {
-		if whole := s.passes[requestOf(last(passes))]; len(whole) > 0 {
+		if whole := s.requests.of(requestOf(last(passes))); len(whole) > 0 {
 			latest = append(latest, last(whole))
 		}
 	}

@@ -26,9 +26,18 @@ func (s *subject) waits() []Wait {
 	waits := []Wait{}
 	passes := s.lastPasses()
 	for _, pass := range first(passes, nearby) {
-		if !pass.Gone {
-			waits = append(waits, s.itemWaits(pass)...)
-			waits = append(waits, s.queueWait(pass)...)
+		// A request that only looks at an object which has its own controller waits for it, not the reverse.
+		onlooker := !s.is(pass.Object) && slices.ContainsFunc(passes, func(p *collector.Reconcile) bool { return s.is(p.Object) }) &&
+			!slices.ContainsFunc(pass.Calls, func(c *collector.Call) bool { return s.is(c.Object) && troubled(c) }) &&
+			!slices.ContainsFunc(steps(pass).Schedules, func(d *collector.Schedule) bool { return s.is(d.Object) })
+		if pass.Gone || onlooker {
+			continue
+		}
+		for _, wait := range append(s.itemWaits(pass), s.queueWait(pass)...) {
+			if !s.is(pass.Object) {
+				wait.Summary = "through " + objectOf(pass.Object).String() + ", " + wait.Summary
+			}
+			waits = append(waits, wait)
 		}
 	}
 	// ran is when each controller last looked: whatever came before that has been seen.

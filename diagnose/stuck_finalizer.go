@@ -26,7 +26,7 @@ var stuckFinalizer = Rule{
 
 func checkStuckFinalizer(ix *index) (faults []*fault) {
 	managed := sync.OnceValue(ix.managedFinalizers)
-	for _, passes := range ix.requests {
+	for _, passes := range ix.requests.all {
 		deleting := trailing(passes, func(p *collector.Reconcile) bool { return p.State.Deleting })
 		if len(deleting) == 0 {
 			continue

@@ -70,7 +70,7 @@ func checkThrottled(ix *index) (faults []*fault) {
 
 func (ix *index) atStartUp(c *collector.Convergence) bool {
 	pass := c.Passes[0]
-	passes := ix.passes[requestOf(pass)]
+	passes := ix.requests.of(requestOf(pass))
 	return (len(passes) == 0 || passes[0] == pass) && (triggeredBy(pass, schema.Initial) || c.Start.Sub(c.Process.Start) < startUp)
 }
 
