@@ -2,8 +2,8 @@ package diagnose
 
 import (
 	"iter"
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
@@ -68,12 +68,20 @@ func (e effect) String() string {
 	return e.what + " of " + e.object.String()
 }
 
-// Values are fingerprints, so only its name tells that a field holds the time.
-var clockName = regexp.MustCompile(`(?i:time|timestamp|heartbeat|last[-_]?(seen|sync|synced|checked|reconciled?|updated?)|[-_]at)("\])?$|[a-z]At("\])?$`)
+// Values are fingerprints, so only the end of its name tells that a field holds the time.
+var (
+	clockEndings = []string{"Time", "-time", "_time", ".time", "/time", `"time`, "imestamp", "eartbeat", "At", "-at", "_at"}
+	// These count after "last", as in lastSeen and last-reconciled.
+	clockEvents = []string{"seen", "sync", "synced", "checked", "reconcile", "reconciled", "update", "updated"}
+)
 
 func isClock(change schema.Change) bool {
-	const tail = 20
-	return clockName.MatchString(change.Path[max(0, len(change.Path)-tail):])
+	name := strings.TrimSuffix(change.Path, `"]`)
+	if slices.ContainsFunc(clockEndings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
+		return true
+	}
+	at := strings.LastIndex(name, "last")
+	return at >= 0 && slices.Contains(clockEvents, strings.ToLower(strings.TrimLeft(name[at+len("last"):], "-_")))
 }
 
 func onlyClocks(changes []schema.Change) bool {

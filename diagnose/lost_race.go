@@ -107,7 +107,7 @@ func sameChange(earlier, later *collector.Call) bool {
 
 // sameAim reports whether two attempts set some field to the same value, or only the time.
 func sameAim(a, b *collector.Call) bool {
-	return len(a.Intent) == 0 || onlyClocks(a.Intent) || slices.ContainsFunc(a.Intent, func(c schema.Change) bool { return sets(b.Intent, c) })
+	return len(a.Intent) == 0 || slices.ContainsFunc(a.Intent, func(c schema.Change) bool { return sets(b.Intent, c) }) || onlyClocks(a.Intent)
 }
 
 // abandoned reports whether a race was over by some moment: a reconcile had succeeded without
