@@ -81,6 +81,9 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 			"(KUBEBUILDER_ATTACH_CONTROL_PLANE_OUTPUT=true shows their logs): %w", binaries, err), c.Stop())
 	}
 	c.Webhooks = c.env.WebhookInstallOptions
+	if len(c.Webhooks.MutatingWebhooks)+len(c.Webhooks.ValidatingWebhooks) == 0 {
+		_ = c.Webhooks.Cleanup() // envtest keeps their certificate outside the guarded folder
+	}
 	return c, nil
 }
 
