@@ -99,8 +99,9 @@ func (p *Pass) noteRemoved(gvk kschema.GroupVersionKind, then client.Object) {
 		return
 	}
 	if feed := p.rec.History.Best(gvk, reflect.TypeOf(then)); feed != nil {
-		// Without the event, the cache is only behind our own create.
-		if !feed.Passed(then.GetUID(), news.From) || feed.Current(client.ObjectKeyFromObject(then)).Known() {
+		// Without the event, the cache is only behind our own create. It may hold a replacement by now.
+		current := feed.Current(client.ObjectKeyFromObject(then))
+		if !feed.Passed(then.GetUID(), news.From) || current.Known() && current.Object.GetUID() == then.GetUID() {
 			return
 		}
 	}
