@@ -45,12 +45,18 @@ func (c cluster) operator(t *testing.T, service string, flags ...string) *exec.C
 }
 
 // race plays the config race as the service and in the namespace of a name. The operator of "before"
-// has the fault.
+// has the fault; any other is left to settle. tracing ends with the path of the file.
 func (c cluster) race(t *testing.T, name string, params demo.Params, tracing ...string) {
 	t.Helper()
 	_, err := demo.Scenarios[0].Play(t.Context(), c.config, name, name == "before", params, func(flags []string) (func() error, error) {
 		stop := programs.Start(t, c.operator(t, name, slices.Concat(flags, tracing)...))
-		return func() error { stop(); return nil }, nil
+		return func() error {
+			if name != "before" {
+				awaitText(t, tracing[len(tracing)-1], `"converge InstanceSet"`)
+			}
+			stop()
+			return nil
+		}, nil
 	})
 	must(t, err)
 }

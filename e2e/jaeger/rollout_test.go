@@ -43,9 +43,9 @@ func TestARolloutReadsTheSameFromJaegerAsFromItsFile(t *testing.T) {
 	folder := t.TempDir()
 	before, after := filepath.Join(folder, "before.jsonl"), filepath.Join(folder, "after.jsonl")
 
-	cluster.race(t, "before", oneRollout(), "--tracing-file", before, "--tracing-endpoint", "http://"+sampler.http)
+	cluster.race(t, "before", oneRollout(), "--tracing-endpoint", "http://"+sampler.http, "--tracing-file", before)
 	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
-	cluster.race(t, "after", oneRollout(), "--tracing-file", after, "--tracing-endpoint", "http://"+sampler.grpc)
+	cluster.race(t, "after", oneRollout(), "--tracing-endpoint", "http://"+sampler.grpc, "--tracing-file", after)
 	awaitSame(t, load(t, before), jaeger.url("before"))
 	awaitSame(t, load(t, after), jaeger.url("after"))
 

@@ -67,7 +67,7 @@ func TestJaegersUIShowsRedUpdatesBeforeAndAPatchForEachPodAfter(t *testing.T) {
 		}
 	}
 	pods := int(params.Replicas)
-	if after[row{patch.SpanName(), false}] != pods || after[row{"action reconfigure", false}] != pods || after[row{"update Pod", true}] > 0 {
+	if after[row{patch.SpanName(), false}] != pods || after[row{"action reconfigure", false}] != pods || after[row{"converge InstanceSet", false}] != 1 {
 		t.Errorf("after: %v", after)
 	}
 	if *screenshot {
@@ -82,7 +82,7 @@ const tidyScript = `{
 	mouse('mousedown', innerWidth * 0.25);
 	mouse('mousemove', innerWidth * 0.42);
 	mouse('mouseup', innerWidth * 0.42);
-	document.querySelectorAll('.TimelineCollapser, .TracePageSearchBar').forEach(e => e.style.visibility = 'hidden');
+	document.querySelectorAll('.TimelineCollapser, .TracePageSearchBar, [class*=TracePageSearchBar]').forEach(e => e.style.visibility = 'hidden');
 	true;
 }`
 
