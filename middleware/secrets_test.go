@@ -106,7 +106,7 @@ func TestNoSecretLeaves(t *testing.T) {
 	must(t, err)
 	fmt.Fprint(&everything, families, op.logs.with("Write failed"))
 
-	forms := []string{marker, strings.ToLower(marker), hex.EncodeToString([]byte(marker)), strings.Trim(fmt.Sprint([]byte(marker)), "[]")}
+	forms := []string{marker, strings.ToLower(marker), hex.EncodeToString([]byte(marker)), strings.Trim(fmt.Sprintf("%d", []byte(marker)), "[]")}
 	for shift := range 3 { // Base64 looks different at each alignment.
 		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(marker[shift:]))[:8])
 	}

@@ -137,7 +137,7 @@ func (p *Pass) conclude(result reconcile.Result, err error, returned bool) {
 	default:
 		p.record.Result = schema.Done
 	}
-	p.record.Reads = p.reading.text()
+	p.record.Reads = p.readsText()
 	p.linkTriggers()
 	if err != nil {
 		p.record.Error = redact.Message(err, p.apiErrors)
@@ -197,19 +197,17 @@ func (p *Pass) workLeft() string {
 	return left
 }
 
-// update runs change under the lock, and reports false without running it once the reconcile is
-// over: a goroutine may keep the context longer.
-func (p *Pass) update(change func()) bool {
+// update runs change under the lock, unless the reconcile is over: a goroutine may keep its context
+// for longer.
+func (p *Pass) update(change func()) {
 	if p == nil {
-		return false
+		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.end.IsZero() {
-		return false
+	if p.end.IsZero() {
+		change()
 	}
-	change()
-	return true
 }
 
 // admitChild reports whether there is room for another span. The lock is held.

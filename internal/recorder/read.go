@@ -56,7 +56,7 @@ type reading struct {
 	sightings   []sighting
 }
 
-func (r *reading) text() schema.Reads {
+func (r *reading) readsText() schema.Reads {
 	if r.count > maxReadLines {
 		r.lines = schema.Read{Verb: "more", Count: r.count - maxReadLines}.Append(r.lines)
 	}

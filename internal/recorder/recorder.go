@@ -75,7 +75,7 @@ func New(config Config) *Recorder {
 	}
 }
 
-// Guard, when deferred, keeps a panic in recording code from the operator. It must not cover the
+// Guard keeps a panic in recording code from the operator, when deferred. It must not cover the
 // operator's own code.
 func (r *Recorder) Guard() {
 	if problem := recover(); problem != nil && r != nil {
