@@ -52,6 +52,7 @@ func blocks(t *testing.T, languages ...string) (found []block) {
 
 var (
 	link        = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	inlineCode  = regexp.MustCompile("`[^`]*`")
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	punctuation = regexp.MustCompile(`[^\w -]`)
 )
@@ -59,7 +60,7 @@ var (
 func TestLinksLeadSomewhere(t *testing.T) {
 	all := pages(t)
 	for page, text := range all {
-		for _, match := range link.FindAllStringSubmatch(fence.ReplaceAllString(text, ""), -1) {
+		for _, match := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(fence.ReplaceAllString(text, ""), ""), -1) {
 			target := page
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])
