@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reconciletrace/reconciletrace/reconcilers/agent"
+	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"
 )
 
 var configRace = Scenario{
@@ -21,9 +22,9 @@ func playConfigRace(ctx context.Context, t *take) (Outcome, error) {
 	if t.Rival > 0 {
 		defer t.Kubelet.Probe(t.Rival)()
 	}
-	finished := 0
+	finished, calls := 0, 0
 	for i := range t.Rollouts {
-		start, calls := time.Now(), t.calls(agent.Reconfigure)
+		start, earlier := time.Now(), t.calls(agent.Reconfigure)
 		request, err := t.Reconfigure(ctx, SetName, map[string]string{"hz": strconv.Itoa(11 + i%400)})
 		if err != nil {
 			return Outcome{}, err
@@ -37,13 +38,32 @@ func playConfigRace(ctx context.Context, t *take) (Outcome, error) {
 			verdict = "done in"
 			finished++
 		}
+		made := t.calls(agent.Reconfigure) - earlier
+		calls += made
 		fmt.Fprintf(t.Progress, "  rollout %d of %d: %s %.2f s, %d reconfigure calls\n",
-			i+1, t.Rollouts, verdict, time.Since(start).Seconds(), t.calls(agent.Reconfigure)-calls)
+			i+1, t.Rollouts, verdict, time.Since(start).Seconds(), made)
+
+		// Left as it is, an unfinished rollout would merge with the next, and two samples become one.
+		if !succeeded && i+1 < t.Rollouts {
+			if err := t.finishUnrecorded(ctx, request); err != nil {
+				return Outcome{}, err
+			}
+		}
 	}
-	calls, needed := t.calls(agent.Reconfigure), t.Rollouts*int(t.Replicas)
+	needed := t.Rollouts * int(t.Replicas)
 	return Outcome{
 		Summary: fmt.Sprintf("%d of %d rollouts finished within %s. The databases were reconfigured %d times, for %d changes.",
 			finished, t.Rollouts, t.Timeout, calls, needed),
 		Suffered: finished < t.Rollouts || calls > needed,
 	}, nil
+}
+
+func (t *take) finishUnrecorded(ctx context.Context, request *api.OpsRequest) error {
+	if err := t.handTo(t.stagehand); err != nil {
+		return err
+	}
+	if err := t.AwaitSucceed(ctx, request); err != nil {
+		return err
+	}
+	return t.handTo(t.recorded)
 }

@@ -112,11 +112,17 @@ type take struct {
 	*Stage
 	Params
 	set *api.InstanceSet
+	// recorded is the operator on trial. stagehand is a correct one, for work that is no part of the scenario.
+	recorded, stagehand starter
+	stop                func() error
 }
+
+type starter func() (stop func() error, err error)
 
 // Play plays the scenario once, with its fault or without, in a namespace that has not had one
 // before. cfg is an administrator's, for a cluster that has manifests.CRDs. The set is created by an
-// operator of Play's own, so the given one does, and records, only the scenario's work.
+// operator of Play's own, so the given one does, and records, only the scenario's work. It is
+// started again after a rollout that timed out.
 func (s Scenario) Play(ctx context.Context, cfg *rest.Config, namespace string, faulty bool, params Params, operator Operator) (outcome Outcome, err error) {
 	dir, err := os.MkdirTemp(params.dir, "rtrace-node-")
 	if err != nil {
@@ -133,39 +139,52 @@ func (s Scenario) Play(ctx context.Context, cfg *rest.Config, namespace string, 
 	}
 	defer stage.Kubelet.Stop()
 
-	t := &take{stage, params, stage.NewSet(SetName, params.Replicas)}
+	flags := []string{"--namespace=" + namespace, "--tools-image=" + ToolsImage}
+	t := &take{Stage: stage, Params: params, set: stage.NewSet(SetName, params.Replicas)}
+	t.stagehand = func() (func() error, error) { return InProcess(cfg)(flags) }
+	t.recorded = func() (func() error, error) {
+		if faulty {
+			return operator(append(slices.Clone(flags), s.Fault))
+		}
+		return operator(slices.Clone(flags))
+	}
+	defer func() { err = errors.Join(err, t.handTo(nil)) }()
+
 	if s.shape != nil {
 		s.shape(&t.set.Spec)
 	}
-	flags := []string{"--namespace=" + namespace, "--tools-image=" + ToolsImage}
-	if err := while(InProcess(cfg), flags, func() error { return t.createSet(ctx) }); err != nil {
+	if err := t.createSet(ctx); err != nil {
 		return outcome, fmt.Errorf("setting up: %w", err)
 	}
 	if s.edit != nil {
-		if err := s.edit(ctx, t); err != nil {
+		if err := errors.Join(t.handTo(nil), s.edit(ctx, t)); err != nil {
 			return outcome, err
 		}
 	}
-	if faulty {
-		flags = append(flags, s.Fault)
+	if err := t.handTo(t.recorded); err != nil {
+		return outcome, err
 	}
-	err = while(operator, flags, func() (err error) {
-		outcome, err = s.play(ctx, t)
-		return err
-	})
-	return outcome, err
+	return s.play(ctx, t)
 }
 
-func while(operator Operator, flags []string, do func() error) error {
-	stop, err := operator(flags)
+// handTo stops the operator that runs, and starts next unless that is nil.
+func (t *take) handTo(next starter) (err error) {
+	if t.stop != nil {
+		err, t.stop = t.stop(), nil
+	}
+	if err != nil || next == nil {
+		return err
+	}
+	stop, err := next()
 	if err != nil {
 		return fmt.Errorf("starting the operator: %w", err)
 	}
-	return errors.Join(do(), stop())
+	t.stop = stop
+	return nil
 }
 
 func (t *take) createSet(ctx context.Context) error {
-	if err := t.Client.Create(ctx, t.set); err != nil {
+	if err := errors.Join(t.Client.Create(ctx, t.set), t.handTo(t.stagehand)); err != nil {
 		return err
 	}
 	return t.AwaitReady(ctx, t.set)

@@ -53,6 +53,14 @@ func play(t *testing.T, scenario demo.Scenario, faulty bool, params demo.Params)
 	return outcome, recording
 }
 
+func rollouts(recording *collector.Recording) compare.Sample {
+	kinds, _ := compare.Describe(recording)
+	if i := slices.IndexFunc(kinds, func(kind compare.Sample) bool { return kind.Name == "converge InstanceSet" }); i >= 0 {
+		return kinds[i]
+	}
+	return compare.Sample{}
+}
+
 func TestScenarios(t *testing.T) {
 	t.Parallel()
 	for _, scenario := range demo.Scenarios {
@@ -67,6 +75,9 @@ func TestScenarios(t *testing.T) {
 				outcome, recording := play(t, scenario, faulty, params)
 				if outcome.Suffered != faulty {
 					t.Errorf("suffered = %t: %s", outcome.Suffered, outcome.Summary)
+				}
+				if scenario.Name == "config-race" && rollouts(recording).Time.N != params.Rollouts {
+					t.Errorf("want a sample for each rollout, got %+v", rollouts(recording))
 				}
 				report := diagnose.Run(recording, diagnose.Options{})
 				var got []string
@@ -96,10 +107,8 @@ func TestConfigRaceCounts(t *testing.T) {
 			params.Rollouts, params.Rival, params.Timeout = 3, test.rival, time.Minute
 			_, recording := play(t, demo.Scenarios[0], test.faulty, params)
 
-			kinds, _ := compare.Describe(recording)
-			i := slices.IndexFunc(kinds, func(kind compare.Sample) bool { return kind.Name == "converge InstanceSet" })
-			if i < 0 || kinds[i].Time.N != 3 || kinds[i].Counts.Actions != 9 || kinds[i].Counts.Conflicts != 0 {
-				t.Errorf("want 3 rollouts with an action a Pod and no conflict, got %+v", kinds)
+			if got := rollouts(recording); got.Time.N != 3 || got.Counts.Actions != 9 || got.Counts.Conflicts != 0 {
+				t.Errorf("want 3 rollouts with an action a Pod and no conflict, got %+v", got)
 			}
 			for _, pass := range recording.Reconciles {
 				if pass.Steps == nil || len(pass.Steps.Actions) == 0 {
