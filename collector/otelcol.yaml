@@ -36,7 +36,7 @@ processors:
           threshold_ms: ${env:RTRACE_SLOW_MS:-10000}
       - name: warnings
         type: string_attribute
-        string_attribute: {key: rtrace.type, values: [stall, informer, dropped]}
+        string_attribute: {key: rtrace.type, values: [stall, informer, dropped, stopped]}
       # The traces of a convergence that outgrew one, however short the last of them is.
       - name: continued
         type: ottl_condition

@@ -82,7 +82,7 @@ const tidyScript = `{
 	mouse('mousedown', innerWidth * 0.25);
 	mouse('mousemove', innerWidth * 0.42);
 	mouse('mouseup', innerWidth * 0.42);
-	document.querySelectorAll('.TimelineCollapser, .TracePageSearchBar, [class*=TracePageSearchBar]').forEach(e => e.style.visibility = 'hidden');
+	document.querySelectorAll('.TimelineCollapser').forEach(e => e.style.visibility = 'hidden');
 	true;
 }`
 
