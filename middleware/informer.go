@@ -52,9 +52,14 @@ type informer struct {
 func (i *informer) SetTransform(transform toolscache.TransformFunc) error {
 	err := i.SharedIndexInformer.SetTransform(i.observing(transform))
 	if err == nil {
-		i.feed.AddStore(history.Store{Indexer: i.GetIndexer(), Transform: transform, Stopped: i.IsStopped})
+		i.feed.AddStore(history.Store{Indexer: i.GetIndexer(), Transform: transform})
 	}
 	return err
+}
+
+func (i *informer) RunWithContext(ctx context.Context) {
+	defer i.feed.RemoveStore(i.GetIndexer())
+	i.SharedIndexInformer.RunWithContext(ctx)
 }
 
 func (i *informer) observing(transform toolscache.TransformFunc) toolscache.TransformFunc {

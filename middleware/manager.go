@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -85,6 +86,7 @@ type tracedManager struct {
 	apiReader client.Reader
 	cache     cache.Cache
 	flush     func(context.Context) error
+	started   atomic.Bool
 
 	mu    sync.Mutex
 	hooks []controllerHook
@@ -103,6 +105,9 @@ func (m *tracedManager) Add(runnable manager.Runnable) error {
 }
 
 func (m *tracedManager) Start(ctx context.Context) error {
+	if m.started.Swap(true) {
+		return errors.New("manager already started")
+	}
 	running, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() {

@@ -83,10 +83,14 @@ func (r *reader) conclude(s scope, read *recorder.Read, into runtime.Object, res
 			return nil
 		}
 		read.Count++
-		if feed != nil || len(found) < maxCopies {
-			version := history.Handed(feed, obj)
+		if feed == nil && len(found) >= maxCopies {
+			return nil
+		}
+		version := history.Handed(feed, obj)
+		if found = append(found, version); read.List != nil {
+			s.pins.AddItem(version)
+		} else {
 			s.pins.Add(obj, version)
-			found = append(found, version)
 		}
 		return nil
 	}

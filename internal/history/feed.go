@@ -38,8 +38,6 @@ type Store struct {
 	toolscache.Indexer
 	// Transform is the operator's own, if any.
 	Transform toolscache.TransformFunc
-	// Stopped, if set, says that the informer was removed.
-	Stopped func() bool
 }
 
 func newFeed(gvk schema.GroupVersionKind, goType reflect.Type, metadataOnly bool) *Feed {
@@ -53,6 +51,14 @@ func (f *Feed) AddStore(store Store) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	stores := append(slices.Clone(*f.stores.Load()), store)
+	f.stores.Store(&stores)
+}
+
+// RemoveStore lets go of the store of an informer that has stopped.
+func (f *Feed) RemoveStore(indexer toolscache.Indexer) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	stores := slices.DeleteFunc(slices.Clone(*f.stores.Load()), func(s Store) bool { return s.Indexer == indexer })
 	f.stores.Store(&stores)
 }
 
@@ -118,14 +124,4 @@ func (f *Feed) Len() (n int) {
 		n += len(store.ListKeys())
 	}
 	return n
-}
-
-func (f *Feed) expire(cutoff time.Time) {
-	// An informer's IsStopped takes its lock, so it is asked outside ours.
-	before := f.stores.Load()
-	running := slices.DeleteFunc(slices.Clone(*before), func(s Store) bool { return s.Stopped != nil && s.Stopped() })
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.stores.CompareAndSwap(before, &running)
-	f.release(cutoff)
 }

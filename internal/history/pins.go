@@ -33,11 +33,19 @@ type pin struct {
 
 // Add pins v as what holder now contains.
 func (p *Pins) Add(holder client.Object, v Version) {
-	uid := holder.GetUID()
-	if !v.Known() || uid == "" {
+	p.add(&pin{Version: v, holder: holder, label: holder.GetResourceVersion()})
+}
+
+// AddItem pins v as an item of a list. It names no holder, which would keep the whole list alive.
+func (p *Pins) AddItem(v Version) {
+	p.add(&pin{Version: v, label: v.ResourceVersion()})
+}
+
+func (p *Pins) add(added *pin) {
+	if !added.Known() || added.Object.GetUID() == "" {
 		return
 	}
-	added := &pin{Version: v, holder: holder, label: holder.GetResourceVersion()}
+	uid := added.Object.GetUID()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	added.older, _ = p.objects.get(uid)

@@ -108,9 +108,11 @@ func (f *Feed) Passed(uid types.UID, resourceVersion string) bool {
 	return !Older(f.newest, resourceVersion)
 }
 
-// release drops the objects, which can be large, of the versions that arrived before cutoff.
-func (r *recent) release(cutoff time.Time) {
-	for chain := range r.arrivals.values() {
+// expire drops the objects, which can be large, of the versions that arrived before cutoff.
+func (f *Feed) expire(cutoff time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for chain := range f.arrivals.values() {
 		for i := 0; i < len(chain) && chain[i].Arrived.Before(cutoff); i++ {
 			chain[i].Object = nil
 			if i+1 < len(chain) && chain[i+1].Arrived.Before(cutoff) {

@@ -135,7 +135,10 @@ func (c *Controller) closeIfOver(state *keyState, now time.Time) {
 	switch left := c.workLeft(state); {
 	case left == "" && now.Sub(open.lastWork) > c.rec.SettleAfter:
 		c.endConvergence(state, "", now)
-	case left != "" && now.Sub(open.start) >= maxTraceAge:
+	case left == "" || now.Sub(open.start) < maxTraceAge:
+	case open.record.Reconciles == 0 && !state.isReady() && state.delay.why == "":
+		c.endConvergence(state, left, now) // Nothing came in a whole trace, and nothing is due.
+	default:
 		c.continueConvergence(state, now)
 	}
 }

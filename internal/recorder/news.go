@@ -57,13 +57,13 @@ func findSighting(sightings []sighting, gvk kschema.GroupVersionKind, key types.
 
 // gatherNews compares what the finished reconcile read with what the previous one left.
 func (p *Pass) gatherNews() {
-	previous := p.controller.swapSightings(p)
 	if p.writes+p.actions > 0 && p.span.IsRecording() {
-		p.compareAll(previous)
+		p.compareAll(p.controller.recall(p.key))
 	}
 	for i := range p.sightings {
 		p.sightings[i].first = nil
 	}
+	p.controller.remember(p)
 }
 
 func (p *Pass) compareAll(previous []sighting) {
@@ -109,16 +109,21 @@ func (p *Pass) noteRemoved(gvk kschema.GroupVersionKind, then client.Object) {
 	p.notes.News = appendNote(p.notes.News, news)
 }
 
-func (c *Controller) swapSightings(pass *Pass) []sighting {
+func (c *Controller) recall(key Key) []sighting {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	previous, _ := c.previous.Peek(pass.key)
+	previous, _ := c.previous.Peek(key)
+	return previous
+}
+
+func (c *Controller) remember(pass *Pass) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if pass.gone {
 		c.previous.Remove(pass.key)
 	} else {
 		c.previous.Add(pass.key, pass.sightings)
 	}
-	return previous
 }
 
 func (p *Pass) compare(gvk kschema.GroupVersionKind, then, now client.Object) {

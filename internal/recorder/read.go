@@ -108,6 +108,9 @@ func (read *Read) End(feed *history.Feed, found []history.Version, response Resp
 		})
 	}
 	if answered && feed != nil {
+		if feed.Failure.Load() != nil {
+			feed.Failure.Store(nil) // It has synced after all.
+		}
 		read.announce(feed)
 	}
 	if read.Live.Load() || !answered {
