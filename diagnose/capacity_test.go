@@ -34,7 +34,7 @@ func work(ctx context.Context, d time.Duration) error {
 func (l *lab) awaitRecorded(phrase string) {
 	l.Helper()
 	l.until(func() bool {
-		text, _ := os.ReadFile(l.tracing.File)
+		text, _ := os.ReadFile(l.file)
 		return bytes.Contains(text, []byte(phrase))
 	})
 }

@@ -49,6 +49,9 @@ func checkDiscardedWrite(ix *index) (faults []*fault) {
 // dropped gives the discarded values that no other endpoint got in time: in the same reconcile, or
 // in a later one where the delay repeated nothing.
 func (ix *index) dropped(call *collector.Call) []schema.Change {
+	if !call.Process.Whole(call.Start, call.End.Add(grace)) {
+		return nil // The write that took them there may be among the missing spans.
+	}
 	costly := len(steps(call.Reconcile).Actions) > 0 || call.Subresource != "" && call.Subresource != "status"
 	rescues := where(first(ix.writesAfter(call.Object, call.Start), nearby), func(c *collector.Call) bool {
 		return c.Controller == call.Controller && c.Subresource != call.Subresource && sameObject(c.Object, call.Object) &&

@@ -112,8 +112,11 @@ func byAnother(writes []*collector.Call, path string) bool {
 		later.BaseVersion == earlier.BaseVersion && later.BaseVersion != "" && later.AsIntended {
 		return false
 	}
+	if under(path, "status") && earlier.State.Generation != later.State.Generation {
+		return false
+	}
 	if pass := later.Reconcile; pass != nil && earlier.Reconcile != nil && earlier.Reconcile.State.Generation != pass.State.Generation &&
-		(under(path, "status") || !isRequest(pass, later.Object)) {
+		!isRequest(pass, later.Object) {
 		return false
 	}
 	return !slices.ContainsFunc(first(writes[1:len(writes)-1], nearby), func(c *collector.Call) bool {

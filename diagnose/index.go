@@ -94,7 +94,9 @@ func (ix *index) final(pass *collector.Reconcile) bool {
 	}) {
 		return false
 	}
-	return wholeSince(&pass.Span)
+	// A reconcile with too many calls records only the first, and those that fail.
+	overfull := func(p *collector.Reconcile) bool { return p.Omitted > 0 }
+	return wholeSince(&pass.Span) && !overfull(pass) && !slices.ContainsFunc(first(ix.passesAfter(pass), nearby), overfull)
 }
 
 // wholeSince reports whether the recording holds all that a span's process did from that span on.

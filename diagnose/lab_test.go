@@ -3,9 +3,8 @@ package diagnose_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
-	"path"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -33,127 +33,37 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/internal/proxy"
 	"github.com/reconciletrace/reconciletrace/middleware"
 )
-
-// faulty runs a controller that must give exactly one finding, of that rule, whose text has the phrases.
-func faulty(t *testing.T, rule, name string, play func(*lab), phrases ...string) {
-	t.Run("fault "+name, func(t *testing.T) {
-		recording := record(t, play)
-		report := diagnose.Run(recording, diagnose.Options{})
-		text := render(t, report)
-		if len(report.Findings) != 1 || report.Findings[0].Rule != rule {
-			t.Fatalf("want one %s finding, got:\n%s\n%s", rule, text, stories(t, recording))
-		}
-		t.Log(text)
-		wantPhrases(t, text, phrases...)
-		checkEvidence(t, recording, report.Findings[0])
-		checkGap(t, recording, rule)
-	})
-}
-
-// healthy runs a look-alike, which must give no finding.
-func healthy(t *testing.T, name string, play func(*lab)) {
-	t.Run("healthy "+name, func(t *testing.T) {
-		recording := record(t, play)
-		if report := diagnose.Run(recording, diagnose.Options{}); len(report.Findings) > 0 || report.Reconciles == 0 {
-			t.Fatalf("want reconciles and no finding, got:\n%s\n%s", render(t, report), stories(t, recording))
-		}
-	})
-}
-
-func render(t *testing.T, result interface{ WriteText(io.Writer) error }) string {
-	t.Helper()
-	var text strings.Builder
-	if err := result.WriteText(&text); err != nil {
-		t.Fatal(err)
-	}
-	return text.String()
-}
-
-func wantPhrases(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("no %q in:\n%s", phrase, text)
-		}
-	}
-}
-
-func stories(t *testing.T, recording *collector.Recording) string {
-	if len(recording.Reconciles) == 0 {
-		return ""
-	}
-	story, err := diagnose.Explain(recording, diagnose.Selector{Kind: recording.Reconciles[0].Object.Kind, Name: recording.Reconciles[0].Object.Name}, diagnose.StoryOptions{})
-	if err != nil {
-		return err.Error()
-	}
-	story.Findings, story.Timeline = nil, story.Timeline[:min(12, len(story.Timeline))]
-	return render(t, story)
-}
-
-// checkEvidence checks that a finding's first piece of evidence is a span of the recording.
-func checkEvidence(t *testing.T, recording *collector.Recording, finding diagnose.Finding) {
-	spans := map[diagnose.Evidence]bool{}
-	add := func(s collector.Span) {
-		spans[diagnose.Evidence{TraceID: s.TraceID.String(), SpanID: s.ID.String()}] = true
-	}
-	for _, call := range recording.Calls {
-		add(call.Span)
-	}
-	for _, stall := range recording.Stalls {
-		add(stall.Span)
-	}
-	for _, informer := range recording.Informers {
-		add(informer.Span)
-	}
-	for _, pass := range recording.Reconciles {
-		if add(pass.Span); pass.Steps != nil && len(pass.Steps.Pending) > 0 {
-			add(pass.Steps.Pending[0].Span)
-		}
-	}
-	if !spans[finding.Evidence[0]] || finding.Fix == "" || finding.Controller == "" || finding.Object.Kind == "" {
-		t.Errorf("incomplete finding: %+v", finding)
-	}
-}
-
-// checkGap checks that a rule which rests on something not happening is silent where spans are missing.
-func checkGap(t *testing.T, recording *collector.Recording, rule string) {
-	if !slices.Contains([]string{"swallowed-failure", "never-committed", "stuck-finalizer", "permanent-error", "missed-wakeup", "field-fight"}, rule) {
-		return
-	}
-	recording.Processes[0].Gaps = []collector.Gap{{From: recording.Start, To: recording.End}}
-	report := diagnose.Run(recording, diagnose.Options{Rules: []string{rule}})
-	if text := render(t, report); len(report.Findings) > 0 || !strings.Contains(text, "Spans are missing") {
-		t.Errorf("with a gap, got:\n%s", text)
-	}
-}
 
 // lab is one scenario's namespace, traced manager and rival.
 type lab struct {
 	*testing.T
 	// Client is the operator's; rival writes as "rival", untraced.
 	client.Client
-	rival     client.Client
-	namespace string
+	rival           client.Client
+	namespace, file string
+	// outside is true where the operator is untraced, behind the recording proxy.
+	outside bool
 	// These may be changed until the first controller is added.
 	config  *rest.Config
 	tracing middleware.Options
 	resync  *time.Duration
 
-	mgr      manager.Manager
-	stop     func()
-	passes   atomic.Int64
-	lastPass atomic.Pointer[time.Time]
-	running  atomic.Int64
+	mgr             manager.Manager
+	stop, stopProxy func()
+	passes          atomic.Int64
+	lastPass        atomic.Pointer[time.Time]
+	running         atomic.Int64
 	// lagging is the resource whose watch events are held back.
 	lagging atomic.Value
 }
 
-func record(t *testing.T, play func(*lab)) *collector.Recording {
+// record plays a scenario, and gives its recording and the file that holds it.
+func record(t *testing.T, play func(*lab)) (*collector.Recording, string) {
 	t.Parallel()
-	l := &lab{T: t, stop: func() {}}
+	l := &lab{T: t, stop: func() {}, stopProxy: func() {}}
 	l.must(startCluster())
 	l.config = rest.CopyConfig(cluster.Config)
 	l.config.UserAgent, l.config.QPS = "rival", -1
@@ -164,15 +74,18 @@ func record(t *testing.T, play func(*lab)) *collector.Recording {
 	l.must(l.rival.Create(t.Context(), namespace))
 	l.namespace = namespace.Name
 	l.config.UserAgent = "operator"
-	l.tracing.File = filepath.Join(t.TempDir(), "recording.jsonl")
+	l.file, l.outside = filepath.Join(t.TempDir(), "recording.jsonl"), strings.Contains(t.Name(), "from_outside")
 
 	func() {
-		defer func() { l.stop() }()
+		defer func() {
+			l.stop()
+			l.stopProxy()
+		}()
 		play(l)
 	}()
-	recording, err := collector.Load(t.Context(), []string{l.tracing.File}, collector.Options{})
+	recording, err := collector.Load(t.Context(), []string{l.file}, collector.Options{})
 	l.must(err)
-	return recording
+	return recording, l.file
 }
 
 func (l *lab) must(err error) {
@@ -187,6 +100,11 @@ func (l *lab) manager() manager.Manager {
 		return l.mgr
 	}
 	cfg := rest.CopyConfig(l.config)
+	if l.outside {
+		cfg = l.startProxy()
+	} else {
+		l.tracing.File = l.file
+	}
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return laggingWatches{next, l} })
 	var err error
 	l.mgr, err = middleware.NewManager(cfg, ctrl.Options{
@@ -199,6 +117,29 @@ func (l *lab) manager() manager.Manager {
 	l.must(err)
 	l.Client = l.mgr.GetClient()
 	return l.mgr
+}
+
+func (l *lab) startProxy() *rest.Config {
+	ready, stopped := make(chan string), make(chan error, 1)
+	session := proxy.Session{Cluster: l.config, File: l.file, Ready: func(kubeconfig string) { ready <- kubeconfig }}
+	ctx, cancel := context.WithCancel(l.Context())
+	go func() {
+		_, _, err := session.Run(ctx)
+		stopped <- err
+		close(ready)
+	}()
+	l.stopProxy = func() {
+		cancel()
+		if err := <-stopped; err != nil {
+			l.Error(err)
+		}
+	}
+	kubeconfig, err := os.ReadFile(<-ready)
+	l.must(err)
+	cfg, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	l.must(err)
+	cfg.UserAgent, cfg.QPS = l.config.UserAgent, l.config.QPS
+	return cfg
 }
 
 type option = func(*builder.Builder)
@@ -347,32 +288,4 @@ func (l *lab) grant(verbs []string, resources ...string) {
 		}}
 		return l.rival.Create(l.Context(), review) == nil && review.Status.Allowed
 	})
-}
-
-// laggingWatches makes a cache as stale as a busy cluster does, for as long as a scenario needs.
-type laggingWatches struct {
-	http.RoundTripper
-	lab *lab
-}
-
-func (w laggingWatches) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := w.RoundTripper.RoundTrip(req)
-	if err == nil && req.URL.Query().Has("watch") {
-		resp.Body = laggingBody{resp.Body, req, w.lab}
-	}
-	return resp, err
-}
-
-type laggingBody struct {
-	io.ReadCloser
-	req *http.Request
-	lab *lab
-}
-
-func (b laggingBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	_ = wait.PollUntilContextCancel(b.req.Context(), 5*time.Millisecond, true, func(context.Context) (bool, error) {
-		return b.lab.lagging.Load() != path.Base(b.req.URL.Path), nil
-	})
-	return n, err
 }

@@ -51,7 +51,7 @@ func TestFieldFight(t *testing.T) {
 		}, named(name))
 	}
 
-	faulty(t, "field-fight", "autoscaler", func(l *lab) { scale(l, `{"spec":{"replicas":3}}`, `{"spec":{"replicas":4}}`) },
+	faultyBothWays(t, "field-fight", "autoscaler", func(l *lab) { scale(l, `{"spec":{"replicas":3}}`, `{"spec":{"replicas":4}}`) },
 		"spec.replicas goes back and forth", `"operator"`, `"rival"`, "2 cycles")
 	faulty(t, "field-fight", "siblings", func(l *lab) {
 		label(l, "red", "team")
@@ -95,7 +95,7 @@ func TestFieldFight(t *testing.T) {
 	faulty(t, "field-fight", "over a child", func(l *lab) { child(l, 2) }, `data["mode"]`, `"rival"`)
 
 	healthy(t, "one corrected drift of a child", func(l *lab) { child(l, 1) })
-	healthy(t, "one corrected drift", func(l *lab) { scale(l, `{"spec":{"replicas":5}}`) })
+	healthyBothWays(t, "one corrected drift", func(l *lab) { scale(l, `{"spec":{"replicas":5}}`) })
 	healthy(t, "different paths", func(l *lab) {
 		label(l, "red", "a")
 		label(l, "blue", "b")

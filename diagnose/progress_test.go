@@ -209,7 +209,7 @@ func TestPermanentError(t *testing.T) {
 		})
 		l.start(l.configMap("c"))
 	}
-	faulty(t, "permanent-error", "missing verb", func(l *lab) {
+	faultyBothWays(t, "permanent-error", "missing verb", func(l *lab) {
 		stamp(l)
 		l.reconciles(9)
 	}, "(proven)", "403 Forbidden", `{apiGroups: [""], resources: ["configmaps"], verbs: ["patch"]}`, "backoff")
@@ -234,7 +234,7 @@ func TestPermanentError(t *testing.T) {
 		l.reconciles(6)
 	}, "422 Invalid", "spec.selector", "It led to", "example.com/cleanup")
 
-	healthy(t, "burst that recovers", func(l *lab) {
+	healthyBothWays(t, "burst that recovers", func(l *lab) {
 		stamp(l)
 		l.reconciles(5)
 		l.grant([]string{"patch"}, "configmaps")

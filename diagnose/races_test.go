@@ -35,7 +35,7 @@ func TestLostRace(t *testing.T) {
 	}
 	nothing := func(context.Context, *corev1.Pod) {}
 
-	faulty(t, "lost-race", "never lands", func(l *lab) {
+	faultyBothWays(t, "lost-race", "never lands", func(l *lab) {
 		stamp(l, func() bool { return true }, nothing)
 		l.reconciles(8)
 	}, `lost to "rival" (status)`, "never landed", `metadata.annotations["done"]`, "status.message (no field in common)", "--patch-metadata", "races_test.go")
@@ -107,7 +107,7 @@ func TestLostRace(t *testing.T) {
 		stamp(l, firstTimes(2), nothing)
 		await(l, l.pod("p"), annotated)
 	})
-	healthy(t, "inner retries that read again", func(l *lab) {
+	healthyBothWays(t, "inner retries that read again", func(l *lab) {
 		races := firstTimes(4)
 		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
 			return done(retry.RetryOnConflict(retry.DefaultRetry, func() error {

@@ -32,7 +32,8 @@ func explain(t *testing.T, recording *collector.Recording, object string, opts d
 // tells checks an object's story, and what it ends up waiting for.
 func tells(t *testing.T, name, object string, waits []string, play func(*lab), phrases ...string) {
 	t.Run(name, func(t *testing.T) {
-		story := explain(t, record(t, play), object, diagnose.StoryOptions{})
+		recording, _ := record(t, play)
+		story := explain(t, recording, object, diagnose.StoryOptions{})
 		text := render(t, story)
 		t.Log(text)
 		var got []string

@@ -34,7 +34,7 @@ func TestDiscardedWrite(t *testing.T) {
 		l.start(l.widget())
 		l.reconciles(6)
 	}, "status.phase", "Status().Update")
-	faulty(t, "discarded-write", "metadata through a subresource", func(l *lab) {
+	faultyBothWays(t, "discarded-write", "metadata through a subresource", func(l *lab) {
 		write(l, "Widget", func(ctx context.Context, w custom) error {
 			return l.Status().Patch(ctx, set(annotate(clone(w), "hash", "1"), "status.phase", "Ready"), client.MergeFrom(w))
 		})
@@ -65,7 +65,7 @@ func TestDiscardedWrite(t *testing.T) {
 			return l.Update(ctx, set(w, "status.phase", "Ready"), client.DryRunAll)
 		})
 	})
-	healthy(t, "sent to both endpoints", func(l *lab) {
+	healthyBothWays(t, "sent to both endpoints", func(l *lab) {
 		write(l, "Widget", func(ctx context.Context, w custom) error {
 			patch := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}},"status":{"phase":"Ready"}}`))
 			return errors.Join(l.Patch(ctx, clone(w), patch), l.Status().Patch(ctx, clone(w), patch))
@@ -75,7 +75,7 @@ func TestDiscardedWrite(t *testing.T) {
 
 func TestNoOpWrite(t *testing.T) {
 	t.Parallel()
-	faulty(t, "no-op-write", "defaults come back", func(l *lab) {
+	faultyBothWays(t, "no-op-write", "defaults come back", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
 			d := l.deployment("d")
 			_, err := controllerutil.CreateOrUpdate(ctx, l.Client, d, func() error {
@@ -95,7 +95,7 @@ func TestNoOpWrite(t *testing.T) {
 		l.reconciles(10)
 	}, "Patches stored nothing")
 
-	healthy(t, "unconditional Apply", func(l *lab) {
+	healthyBothWays(t, "unconditional Apply", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
 			return poll(l.Apply(ctx, corev1ac.ConfigMap("c", l.namespace).WithData(map[string]string{"k": "v"}), client.FieldOwner("operator")))
 		})
@@ -148,14 +148,14 @@ func TestOwnershipDrift(t *testing.T) {
 		l.reconciles(6)
 	}
 
-	faulty(t, "ownership-drift", "lossy round trip", func(l *lab) { install(l, lossy(), func(*Chart) {}) },
+	faultyBothWays(t, "ownership-drift", "lossy round trip", func(l *lab) { install(l, lossy(), func(*Chart) {}) },
 		"spec.releases", `was "helm", now "operator"`, "Helm upgrade")
 	faulty(t, "ownership-drift", "field unknown to the struct", func(l *lab) {
 		install(l, map[string]any{"channel": "stable", "vendor": "acme"}, func(*Chart) {})
 	}, "spec.vendor")
 	faulty(t, "ownership-drift", "Apply conflict", func(l *lab) { apply(l, func(error) bool { return false }) }, `conflicted on ownership with "helm"`, "data")
 
-	healthy(t, "deliberate change", func(l *lab) {
+	healthyBothWays(t, "deliberate change", func(l *lab) {
 		install(l, map[string]any{"channel": "stable"}, func(c *Chart) { c.Spec.Channel = "beta" })
 	})
 	healthy(t, "metadata patch", func(l *lab) {
@@ -184,7 +184,7 @@ func TestListClobber(t *testing.T) {
 		await(l, l.configMap("c"), func(cm *corev1.ConfigMap) bool { return slices.Contains(cm.Finalizers, ours) })
 		l.settle()
 	}
-	faulty(t, "list-clobber", "finalizer", func(l *lab) { addFinalizer(l, client.MergeFrom) },
+	faultyBothWays(t, "list-clobber", "finalizer", func(l *lab) { addFinalizer(l, client.MergeFrom) },
 		"(proven)", `metadata.finalizers["example.com/theirs"]`, `"rival"`, "OptimisticLock")
 	faulty(t, "list-clobber", "condition", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
@@ -243,7 +243,7 @@ func TestListClobber(t *testing.T) {
 	healthy(t, "strategic patch", func(l *lab) {
 		addFinalizer(l, func(base client.Object) client.Patch { return client.StrategicMergeFrom(base) })
 	})
-	healthy(t, "removes its own entry", func(l *lab) {
+	healthyBothWays(t, "removes its own entry", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
 			if base := clone(w); controllerutil.RemoveFinalizer(w, ours) {
 				return done(l.Patch(ctx, w, client.MergeFrom(base)))
@@ -281,7 +281,7 @@ func TestNeedlessRestart(t *testing.T) {
 		l.start(l.pod("p"), l.widget())
 		l.settle()
 	}
-	faulty(t, "needless-restart", "env order", func(l *lab) {
+	faultyBothWays(t, "needless-restart", "env order", func(l *lab) {
 		rewrite(l, func(t *corev1.PodTemplateSpec) { slices.Reverse(t.Spec.Containers[0].Env) })
 	}, "(proven)", "spec.template.spec.containers[name=app].env")
 	faulty(t, "needless-restart", "args order", func(l *lab) {
@@ -295,11 +295,11 @@ func TestNeedlessRestart(t *testing.T) {
 		l.start(l.deployment("d"))
 		await(l, l.deployment("d"), func(d *appsv1.Deployment) bool { return d.Generation > 20 })
 	}, "It led to", "woke the controller")
-	faulty(t, "needless-restart", "sidecar image", func(l *lab) {
+	faultyBothWays(t, "needless-restart", "sidecar image", func(l *lab) {
 		replace(l, func(p *corev1.Pod) { p.Spec.Containers[1].Image = "helper:2" })
 	}, "(suspected)", `spec.containers[name=helper].image "helper:1" → "helper:2"`)
 
-	healthy(t, "real template change", func(l *lab) {
+	healthyBothWays(t, "real template change", func(l *lab) {
 		rewrite(l, func(t *corev1.PodTemplateSpec) {
 			slices.Reverse(t.Spec.Containers[0].Env)
 			t.Spec.Containers[0].Image = "app:2"
