@@ -92,8 +92,11 @@ class Viewer {
       !other.look.startsWith("convergence") && other.at <= mark.at && end(other) >= mark.at);
     const start = Math.min(mark.at, ...around.map((other) => other.at));
     const length = Math.max(end(mark), ...around.map(end)) - start;
-    width ??= Math.max(Math.min(8 * length, 1.2 * this.whole), 2);
-    this.view(Math.max(start - width / 12, Math.min(this.first - width / 50, start)), width);
+    const distances = this.object.marks.filter((other) => other.lane === mark.lane).map((other) => Math.abs(other.at - mark.at));
+    const fifthNearest = distances.sort((a, b) => a - b)[5] ?? 0;
+    width ??= Math.max(Math.min(Math.max(8 * length, Math.min(2 * fifthNearest, 40 * length)), 1.2 * this.whole), 2);
+    const latest = this.first + this.whole - 0.98 * width;
+    this.view(Math.max(Math.min(start - width / 12, latest), this.first - width / 50), width);
   }
 
   zoom(factor, pivot) {
