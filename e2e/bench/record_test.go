@@ -113,14 +113,21 @@ func updateRate(t *testing.T, api rest.Interface, resource string, writers int, 
 	}
 	events, err := request(http.MethodGet).Param("watch", "true").Param("resourceVersion", objects[writers-1].GetResourceVersion()).Watch(ctx)
 	mustRecord(t, err)
+	var writes, seen atomic.Int64
+	progress := make(chan struct{}, 1)
 	go func() {
-		for range events.ResultChan() { //nolint:revive // Decoding them is the work.
+		defer close(progress)
+		for range events.ResultChan() {
+			seen.Add(1)
+			select {
+			case progress <- struct{}{}:
+			default:
+			}
 		}
 	}()
-	var writes atomic.Int64
 	var group errgroup.Group
 	took := wallSeconds(func() {
-		end := time.Now().Add(size(100*time.Millisecond, time.Second/2))
+		end := time.Now().Add(size(100*time.Millisecond, time.Second))
 		for _, obj := range objects {
 			group.Go(func() (err error) {
 				for err == nil && time.Now().Before(end) {
@@ -131,6 +138,12 @@ func updateRate(t *testing.T, api rest.Interface, resource string, writers int, 
 			})
 		}
 		mustRecord(t, group.Wait())
+		// A watch that lags has only put its work off.
+		for seen.Load() < writes.Load() {
+			if _, open := <-progress; !open {
+				t.Fatal("the watch ended early")
+			}
+		}
 	})
 	events.Stop()
 	mustRecord(t, request(http.MethodDelete).Do(ctx).Error())

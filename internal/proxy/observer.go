@@ -147,8 +147,9 @@ func (o *observer) answered(x *wire.Exchange, shown *wire.Object) {
 	}
 	subject := shown
 	if x.Got != nil && !x.DryRun() && x.Verb != schema.Delete {
-		// The answer to the removal of a last finalizer has the version before it, and other content.
-		if same := o.store.add(x.Got, false); !x.IsWrite() {
+		// Sharing saves a decoding. But the answer to the removal of a last finalizer has the version
+		// before it, and other content.
+		if same := o.store.add(x.Got, false); same.SameBytes(x.Got) {
 			x.Got = same
 		}
 		o.feed(x.Got)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -17,13 +16,9 @@ import (
 // upstream is the way to the API server, with the user's credentials.
 type upstream struct {
 	url *url.URL
-	// shared is client-go's usual transport, which prefers HTTP/2. single speaks HTTP/1.1.
-	shared, single http.RoundTripper
-	inFlight       atomic.Int64
+	// An upgrade, as for exec and port-forward, exists only in HTTP/1.1.
+	plain, upgrade http.RoundTripper
 }
-
-// idleConnections is how many connections client-go's transport keeps for reuse.
-const idleConnections = 25
 
 func newUpstream(cluster *rest.Config) (*upstream, error) {
 	config := rest.CopyConfig(cluster)
@@ -33,23 +28,19 @@ func newUpstream(cluster *rest.Config) (*upstream, error) {
 		return nil, err
 	}
 	u := &upstream{url: server}
-	if u.shared, err = rest.TransportFor(config); err != nil {
+	if u.plain, err = rest.TransportFor(config); err != nil {
 		return nil, err
 	}
 	config.NextProtos = []string{"http/1.1"}
-	u.single, err = rest.TransportFor(config)
+	u.upgrade, err = rest.TransportFor(config)
 	return u, err
 }
 
-// RoundTrip uses HTTP/1.1 for an upgrade, which exists only there, and for a write, which costs less
-// there while connections are at hand. A watch needs HTTP/2, whose pings notice a dead connection.
 func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
-	busy := u.inFlight.Add(1) > idleConnections
-	defer u.inFlight.Add(-1)
-	if r.Header.Get("Upgrade") != "" || r.Method != http.MethodGet && !busy {
-		return u.single.RoundTrip(r)
+	if r.Header.Get("Upgrade") != "" {
+		return u.upgrade.RoundTrip(r)
 	}
-	return u.shared.RoundTrip(r)
+	return u.plain.RoundTrip(r)
 }
 
 // discoverKind returns a function that asks the server, at most once a minute for each resource.
@@ -74,7 +65,7 @@ func (u *upstream) kindOf(ctx context.Context, resource kschema.GroupVersionReso
 	if err != nil {
 		return ""
 	}
-	response, err := u.shared.RoundTrip(request)
+	response, err := u.plain.RoundTrip(request)
 	if err != nil {
 		return ""
 	}

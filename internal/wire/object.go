@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"sync"
 	"weak"
@@ -47,6 +48,11 @@ func scan(media string, data []byte) (*Object, error) {
 
 // Size is about how many bytes the object occupies.
 func (o *Object) Size() int { return cap(o.raw) + 600 + 200*len(o.OwnerReferences) }
+
+// SameBytes reports whether two objects travelled alike, but for a final newline.
+func (o *Object) SameBytes(other *Object) bool {
+	return bytes.Equal(bytes.TrimSuffix(o.raw, []byte("\n")), bytes.TrimSuffix(other.raw, []byte("\n")))
+}
 
 // Decoded returns the whole object, which nobody may change. If only its identity can be read, it
 // returns that as metadata.

@@ -47,7 +47,16 @@ func openEnvelope(data []byte) (envelope runtime.Unknown, err error) {
 	if !ok {
 		return envelope, errFormat
 	}
-	err = envelope.Unmarshal(data)
+	// The generated Unmarshal would copy the object.
+	err = eachField(data, func(number protowire.Number, content []byte, _ uint64) error {
+		switch number {
+		case envelopeType:
+			return envelope.TypeMeta.Unmarshal(content)
+		case envelopeRaw:
+			envelope.Raw = content
+		}
+		return nil
+	})
 	return envelope, err
 }
 
