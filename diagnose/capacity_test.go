@@ -58,7 +58,7 @@ func TestStalled(t *testing.T) {
 	}, "own code")
 	faulty(t, "stalled", "starved by a busy key", func(l *lab) {
 		l.tracing.StallAfter = 3 * time.Second
-		control(l, &corev1.ConfigMap{}, func(ctx context.Context, cm *corev1.ConfigMap) (ctrl.Result, error) {
+		control(l, &corev1.ConfigMap{}, func(ctx context.Context, _ *corev1.ConfigMap) (ctrl.Result, error) {
 			// Its requeue goes before the keys from the start-up list.
 			return ctrl.Result{RequeueAfter: time.Nanosecond, Priority: new(1)}, work(ctx, 100*time.Millisecond)
 		})

@@ -129,7 +129,8 @@ func followsOn(previous, pass *collector.Reconcile, claim *collector.Call) bool 
 	// Children report on themselves all through a rollout; any other change is a new reason.
 	busy := changedSomething(previous)
 	for _, news := range passNotes(pass).News {
-		if !busy || !allUnder(news.Changes, "status") && !(news.Object.Kind == "Pod" && allUnder(news.Changes, "status", "metadata.annotations", "metadata.labels")) {
+		report := allUnder(news.Changes, "status") || news.Object.Kind == "Pod" && allUnder(news.Changes, "status", "metadata.annotations", "metadata.labels")
+		if !busy || !report {
 			return false
 		}
 	}

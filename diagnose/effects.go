@@ -47,17 +47,6 @@ func effects(pass *collector.Reconcile) iter.Seq[effect] {
 	}
 }
 
-// places is the set of a reconcile's effects. pass may be nil.
-func places(pass *collector.Reconcile) map[place]bool {
-	set := map[place]bool{}
-	if pass != nil {
-		for e := range effects(pass) {
-			set[e.place] = true
-		}
-	}
-	return set
-}
-
 func (e effect) String() string {
 	switch {
 	case e.call == nil:

@@ -17,7 +17,7 @@ var hotLoop = Rule{
 	Evidence: `Each reconcile was woken by the write of the one before, and wrote the same fields again. Where those
 		hold only the time, or values that come round again, four turns are enough while the loop still runs, and
 		ten otherwise. Other values may be progress: they need twenty turns and no end, or forty where none is a
-		number, and are suspected unless a hundred go by with no end. The finding names the volatile field.`,
+		number, and are suspected unless fifty go by with no end. The finding names the volatile field.`,
 	Healthy: `A heartbeat on a timer; phases that advance to an end; the one reconcile that follows a write.`,
 	Fix: `Remove the volatile field, or write it only when something else changed; meta.SetStatusCondition keeps
 		lastTransitionTime still. A generation predicate also stops the loop, but it drops label and annotation
@@ -31,7 +31,7 @@ const (
 	fewTurns     = 4
 	endedTurns   = 10
 	unclearTurns = 20
-	certainTurns = 100
+	certainTurns = 50
 )
 
 func checkHotLoop(ix *index) (faults []*fault) {

@@ -30,7 +30,7 @@ func TestFieldFight(t *testing.T) {
 			d.Spec.Replicas = new(int32(1))
 			return done(l.Update(ctx, d))
 		})
-		d := l.deployment("d")
+		d := l.deployment()
 		d.Spec.Replicas = new(int32(5))
 		l.start(d)
 		for _, edit := range edits {
@@ -41,7 +41,7 @@ func TestFieldFight(t *testing.T) {
 		l.settle()
 	}
 	label := func(l *lab, name, key string) {
-		control(l, metadataOf("ConfigMap"), func(ctx context.Context, cm *metav1.PartialObjectMetadata) (ctrl.Result, error) {
+		control(l, configMapMetadata(), func(ctx context.Context, cm *metav1.PartialObjectMetadata) (ctrl.Result, error) {
 			if cm.Labels[key] == name {
 				return done(nil)
 			}

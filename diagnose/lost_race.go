@@ -16,7 +16,7 @@ var lostRace = Rule{
 	Evidence: `Writes of one change to one object got a 409 over its resourceVersion, and it mattered: an action
 		or a Create before the write ran again, the change lost to three versions in a row and never landed, it
 		lost in five reconciles before it did, or retries kept sending a version that was known to be old. Three
-		losses are suspected where slow untraced work came before each. The finding names the winner (an
+		losses are suspected where slow untraced work came before each, or the recording ends on them. The finding names the winner (an
 		outsider, a sibling controller, our own earlier write), both sides' paths and the time lost.`,
 	Healthy: `A conflict that is retried and lands with nothing repeated, as in retry.RetryOnConflict and the Flux
 		and Cluster API patch helpers; a conflict after which the change is no longer needed.`,
@@ -145,6 +145,9 @@ func judgeRace(r *race) *fault {
 	switch {
 	case repeats > 0, futile:
 	case open && versions >= lossesWhileOpen && (passes > 1 || len(r.lost) > lossesWhileOpen):
+		if versions < lossesBeforeLanding && afterwards(&r.lost[0].Span) < lasting {
+			confidence = Suspected // The next attempt might have landed.
+		}
 	case versions > lossesBeforeLanding, versions == lossesBeforeLanding && passes >= versions:
 	case min(versions, passes) >= lossesWhileOpen && !slices.ContainsFunc(r.lost, cameQuickly):
 		confidence = Suspected
@@ -177,7 +180,7 @@ func judgeRace(r *race) *fault {
 		f.Summary += "; " + repeated + " ran again " + times(repeats)
 	case futile:
 		f.Summary += "; each was a retry of the same version, " + latest.BaseVersion
-	case confidence == Suspected:
+	case confidence == Suspected && !open:
 		f.Summary += "; the slow work before the write ran again each time"
 	}
 	if open {

@@ -44,16 +44,16 @@ func (l *lab) pod(name string) *corev1.Pod {
 	}}
 }
 
-func (l *lab) deployment(name string) *appsv1.Deployment {
-	labels := map[string]string{"app": name}
-	return &appsv1.Deployment{ObjectMeta: l.meta(name), Spec: appsv1.DeploymentSpec{
+func (l *lab) deployment() *appsv1.Deployment {
+	labels := map[string]string{"app": "d"}
+	return &appsv1.Deployment{ObjectMeta: l.meta("d"), Spec: appsv1.DeploymentSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: l.pod("").Spec},
 	}}
 }
 
-func metadataOf(kind string) *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
+func configMapMetadata() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}}
 }
 
 // owned makes child a child of owner.

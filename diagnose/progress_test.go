@@ -79,7 +79,7 @@ func TestEarlyReady(t *testing.T) {
 	}
 	// scale brings the child to spec.replicas, and reports whether it has observed that.
 	scale := func(ctx context.Context, l *lab, w custom) (bool, error) {
-		d := l.deployment("d")
+		d := l.deployment()
 		_, err := controllerutil.CreateOrUpdate(ctx, l.Client, d, func() error {
 			owned(w, d).Spec.Replicas = new(int32(number(w, "spec.replicas")))
 			return nil
@@ -92,9 +92,9 @@ func TestEarlyReady(t *testing.T) {
 		l.start(set(l.widget(), "spec.replicas", int64(1)))
 		for generation := int64(1); generation <= 2; generation++ {
 			l.edit(l.widget(), `{"spec":{"replicas":%d}}`, generation)
-			await(l, l.deployment("d"), func(d *appsv1.Deployment) bool { return d.Generation == generation })
+			await(l, l.deployment(), func(d *appsv1.Deployment) bool { return d.Generation == generation })
 			l.settle()
-			l.edit(l.deployment("d"), `{"status":{"observedGeneration":%d}}`, generation)
+			l.edit(l.deployment(), `{"status":{"observedGeneration":%d}}`, generation)
 			l.settle()
 		}
 	}
@@ -129,7 +129,7 @@ func TestEarlyReady(t *testing.T) {
 		grow(l, func(ctx context.Context, w custom) error { return careful(ctx, l, w) })
 		l.edit(l.widget(), `{"spec":{"note":"needs no work"}}`)
 		await(l, l.widget(), is("status.observedGeneration", int64(3)))
-		l.edit(l.deployment("d"), `{"spec":{"replicas":9}}`)
+		l.edit(l.deployment(), `{"spec":{"replicas":9}}`)
 		l.settle()
 	})
 }
@@ -226,7 +226,7 @@ func TestPermanentError(t *testing.T) {
 			d.Finalizers, d.Spec.Selector.MatchLabels = nil, map[string]string{"other": "x"}
 			return done(l.Update(ctx, d))
 		})
-		d := l.deployment("d")
+		d := l.deployment()
 		d.Finalizers = []string{"example.com/cleanup"}
 		l.create(d)
 		l.must(l.rival.Delete(l.Context(), d))

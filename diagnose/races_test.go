@@ -82,7 +82,7 @@ func TestLostRace(t *testing.T) {
 	faulty(t, "lost-race", "sibling", func(l *lab) {
 		l.manager()
 		asked, answered := make(chan struct{}), make(chan struct{})
-		control(l, metadataOf("ConfigMap"), func(ctx context.Context, cm *metav1.PartialObjectMetadata) (ctrl.Result, error) {
+		control(l, configMapMetadata(), func(ctx context.Context, cm *metav1.PartialObjectMetadata) (ctrl.Result, error) {
 			select {
 			case asked <- struct{}{}:
 				<-answered
@@ -259,9 +259,9 @@ func TestStaleRead(t *testing.T) {
 		})
 	}, "a duplicate was created", "still saw version")
 	faulty(t, "stale-read", "second restart", func(l *lab) {
-		l.create(l.deployment("d"))
+		l.create(l.deployment())
 		once(l, func(ctx context.Context, _ custom) error {
-			return l.Patch(ctx, l.deployment("d"), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"restart":%q}}}}}`, now())))
+			return l.Patch(ctx, l.deployment(), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"restart":%q}}}}}`, now())))
 		})
 	}, "a step ran again", "Deployment")
 

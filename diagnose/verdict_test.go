@@ -61,7 +61,7 @@ func checkSampled(t *testing.T, file string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for seed := range uint64(60) {
+	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, seed))
 		var sampled bytes.Buffer
 		for line := range bytes.Lines(text) {

@@ -48,7 +48,7 @@ func TestDiscardedWrite(t *testing.T) {
 			d.Status.Replicas = 2
 			return done(l.Patch(ctx, d, client.StrategicMergeFrom(base)))
 		})
-		l.start(l.deployment("d"))
+		l.start(l.deployment())
 		l.settle()
 	}, "status.replicas")
 
@@ -77,9 +77,9 @@ func TestNoOpWrite(t *testing.T) {
 	t.Parallel()
 	faultyBothWays(t, "no-op-write", "defaults come back", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
-			d := l.deployment("d")
+			d := l.deployment()
 			_, err := controllerutil.CreateOrUpdate(ctx, l.Client, d, func() error {
-				d.Spec = l.deployment("d").Spec
+				d.Spec = l.deployment().Spec
 				return nil
 			})
 			return poll(client.IgnoreAlreadyExists(err))
@@ -88,7 +88,7 @@ func TestNoOpWrite(t *testing.T) {
 		l.reconciles(7)
 	}, "Updates stored nothing", "The server puts back", "spec.")
 	faulty(t, "no-op-write", "empty patches", func(l *lab) {
-		control(l, metadataOf("ConfigMap"), func(ctx context.Context, cm *metav1.PartialObjectMetadata) (ctrl.Result, error) {
+		control(l, configMapMetadata(), func(ctx context.Context, cm *metav1.PartialObjectMetadata) (ctrl.Result, error) {
 			return poll(l.Patch(ctx, annotate(clone(cm), "done", "yes"), client.MergeFrom(cm)))
 		})
 		l.start(l.configMap("c"))
@@ -197,7 +197,7 @@ func TestListClobber(t *testing.T) {
 	}, "(proven)", "status.conditions[type=Backup]")
 	faulty(t, "list-clobber", "owner, in a raw patch", func(l *lab) {
 		const owner = `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Secret","name":%[1]q,"uid":%[1]q}]}}`
-		control(l, metadataOf("ConfigMap"), func(ctx context.Context, cm *metav1.PartialObjectMetadata) (ctrl.Result, error) {
+		control(l, configMapMetadata(), func(ctx context.Context, cm *metav1.PartialObjectMetadata) (ctrl.Result, error) {
 			return done(l.Patch(ctx, cm, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, owner, "ours"))))
 		}, byGeneration)
 		l.create(l.configMap("c"))
@@ -260,7 +260,7 @@ func TestListClobber(t *testing.T) {
 func TestNeedlessRestart(t *testing.T) {
 	t.Parallel()
 	rewrite := func(l *lab, change func(*corev1.PodTemplateSpec)) {
-		d := l.deployment("d")
+		d := l.deployment()
 		d.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "A", Value: "1"}, {Name: "B", Value: "2"}}
 		d.Spec.Template.Spec.Containers[0].Args = []string{"--a", "--b"}
 		control(l, &appsv1.Deployment{}, func(ctx context.Context, d *appsv1.Deployment) (ctrl.Result, error) {
@@ -292,8 +292,8 @@ func TestNeedlessRestart(t *testing.T) {
 			slices.Reverse(d.Spec.Template.Spec.Containers)
 			return done(l.Update(ctx, d))
 		})
-		l.start(l.deployment("d"))
-		await(l, l.deployment("d"), func(d *appsv1.Deployment) bool { return d.Generation > 20 })
+		l.start(l.deployment())
+		await(l, l.deployment(), func(d *appsv1.Deployment) bool { return d.Generation > 20 })
 	}, "It led to", "woke the controller")
 	faultyBothWays(t, "needless-restart", "sidecar image", func(l *lab) {
 		replace(l, func(p *corev1.Pod) { p.Spec.Containers[1].Image = "helper:2" })

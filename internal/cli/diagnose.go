@@ -11,7 +11,6 @@ import (
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
 )
 
-
 // foundFaults is diagnose's exit status where there are findings.
 const foundFaults = 1
 

@@ -9,7 +9,6 @@ import (
 	"testing"
 )
 
-
 const (
 	racing  = "../../collector/testdata/format-1/before.jsonl.gz"
 	patched = "../../collector/testdata/format-1/after.jsonl.gz"

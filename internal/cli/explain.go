@@ -9,7 +9,6 @@ import (
 	"github.com/reconciletrace/reconciletrace/diagnose"
 )
 
-
 func newExplain() *cobra.Command {
 	var (
 		src    sourceFlags
