@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
@@ -24,7 +25,7 @@ type server struct {
 
 func newServer(t *testing.T, config string, env ...string) *server {
 	s := &server{grpc: programs.FreeAddress(t), http: programs.FreeAddress(t), ui: programs.FreeAddress(t), config: filepath.Join(programs.Root(), config)}
-	s.env = append(env, "RTRACE_LISTEN_HOST=127.0.0.1", "OTEL_TRACES_SAMPLER=always_off",
+	s.env = append(slices.Clone(env), "RTRACE_LISTEN_HOST=127.0.0.1", "OTEL_TRACES_SAMPLER=always_off",
 		"RTRACE_GRPC_PORT="+port(s.grpc), "RTRACE_HTTP_PORT="+port(s.http), "RTRACE_UI_PORT="+port(s.ui), "RTRACE_METRICS_PORT="+port(s.ui))
 	return s
 }
