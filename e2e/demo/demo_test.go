@@ -103,4 +103,3 @@ func TestBadArguments(t *testing.T) {
 		contains(t, fmt.Sprint(result.Status, result.Stderr), "2rtrace:", cause)
 	}
 }
-
