@@ -23,9 +23,10 @@ var update = flag.Bool("update", false, "rewrite docs/images/report.png")
 func TestReport(t *testing.T) {
 	dir, rtrace := t.TempDir(), programs.Build(t, "rtrace")
 	programs.Output(t, programs.In(dir, rtrace, "demo", "--out", "."))
-	tab := browser.Open(t, 1200, 1230)
+	tab := browser.Open(t, 1200, 900)
 	open(t, tab, filepath.Join(dir, "report.html"))
 	if *update {
+		tab.Do(chromedp.EmulateViewport(1200, browser.Eval[int64](tab, `document.getElementById("keys").offsetTop + 32`)))
 		tab.Screenshot(filepath.Join(programs.Root(), "docs", "images", "report.png"))
 	}
 
