@@ -40,14 +40,16 @@ func findGaps(r *Recording, drops []*dropped) {
 	}
 	// What precedes a recording that begins late is missing only before its start, unless a
 	// convergence reaches back there.
-	cutOff := map[*Process]Time{}
+	cutOff, lacking := map[*Process]Time{}, map[*Process]int64{}
 	for _, c := range r.Convergences {
-		if _, found := cutOff[c.Process]; !found && c.Reconciles > int64(len(c.Passes)) {
-			cutOff[c.Process] = c.Start
+		if missing := c.Reconciles - int64(len(c.Passes)); missing > 0 {
+			cutOff[c.Process] = cmp.Or(cutOff[c.Process], c.Start)
+			lacking[c.Process] += missing
 		}
 	}
 	for _, p := range r.Processes {
 		p.addSequenceGaps(known[p], cutOff[p])
+		p.addTailGap(known[p], lacking[p])
 		p.mergeGaps()
 	}
 }
@@ -78,6 +80,22 @@ func (p *Process) addSequenceGaps(known []started, cutOff Time) {
 			p.addGap(Gap{From: min(last.at, next.at), To: max(last.at, next.at), Reconciles: next.seq - last.seq - 1})
 		}
 	}
+}
+
+// addTailGap finds a process's last reconciles missing, which no later number shows, where its
+// convergences lack more than the other gaps account for.
+func (p *Process) addTailGap(known []started, lacking int64) {
+	for _, gap := range p.Gaps {
+		lacking -= gap.Reconciles
+	}
+	if lacking <= 0 {
+		return
+	}
+	last := p.Start
+	for _, s := range known {
+		last = max(last, s.at)
+	}
+	p.addGap(Gap{From: last, To: p.End, Reconciles: lacking})
 }
 
 func (p *Process) mergeGaps() {
