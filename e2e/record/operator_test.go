@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -53,19 +54,22 @@ func TestReferenceOperatorWithTracingOff(t *testing.T) {
 	}
 }
 
-// play runs a scenario with the operator's own binary under rtrace record, and returns the recording.
+// play runs a scenario with the operator's own binary under rtrace record, and returns the folder
+// of its recordings: one for each start of the operator.
 func play(t *testing.T, name string, faulty bool) string {
 	t.Helper()
 	scenario, err := demo.Find(name)
 	check(t, err)
 	namespace := name + map[bool]string{true: "-before", false: "-after"}[faulty]
-	file, operator := filepath.Join(t.TempDir(), namespace+".jsonl"), programs.Build(t, "operator")
+	folder, operator, starts := t.TempDir(), programs.Build(t, "operator"), 0
 	params := demo.DefaultParams()
 	params.Rollouts = 2
 	if !faulty {
 		params.Timeout = time.Minute // It is sure to finish, however busy the machine is.
 	}
 	outcome, err := scenario.Play(t.Context(), cluster.Config, namespace, faulty, params, func(flags []string) (func() error, error) {
+		starts++
+		file := filepath.Join(folder, strconv.Itoa(starts)+".jsonl")
 		stop := programs.Start(t, rtrace(t, append([]string{"record", "-o", file, "--", operator}, flags...)...))
 		return func() error { stop(); return nil }, nil
 	})
@@ -73,5 +77,5 @@ func play(t *testing.T, name string, faulty bool) string {
 	if faulty && !outcome.Suffered {
 		t.Fatalf("the fault did not show: %s", outcome.Summary)
 	}
-	return file
+	return folder
 }
