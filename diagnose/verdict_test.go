@@ -78,7 +78,10 @@ func checkSampled(t *testing.T, file string) {
 				t.Fatal(err)
 			}
 			scope := &batch.ResourceSpans[0].ScopeSpans[0]
-			scope.Spans = slices.DeleteFunc(scope.Spans, func(json.RawMessage) bool { return random.IntN(4) == 0 })
+			scope.Spans = slices.DeleteFunc(scope.Spans, func(span json.RawMessage) bool {
+				// Roots stay: without any span that outlives a loss, nothing can show it.
+				return bytes.Contains(span, []byte("parentSpanId")) && random.IntN(4) == 0
+			})
 			if err := json.NewEncoder(&sampled).Encode(batch); err != nil {
 				t.Fatal(err)
 			}
