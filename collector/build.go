@@ -57,6 +57,7 @@ func (b *builder) build(notes []string) *Recording {
 	r.Informers = gather(b.parts, func(p *part) *slab[Informer] { return &p.informers })
 	r.Filtered = gather(b.parts, func(p *part) *slab[Filtered] { return &p.filtered })
 	drops = gather(b.parts, func(p *part) *slab[dropped] { return &p.dropped })
+	stops := gather(b.parts, func(p *part) *slab[stopped] { return &p.stopped })
 	foreign = gather(b.parts, func(p *part) *slab[Span] { return &p.foreign })
 	sorting.Wait()
 
@@ -70,7 +71,7 @@ func (b *builder) build(notes []string) *Recording {
 	count(r, r.Informers)
 	count(r, r.Filtered)
 	count(r, drops)
-	count(r, gather(b.parts, func(p *part) *slab[stopped] { return &p.stopped }))
+	count(r, stops)
 	r.Processes = slices.SortedFunc(maps.Values(b.processes), func(a, b *Process) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Service, b.Service))
 	})
@@ -85,7 +86,7 @@ func (b *builder) build(notes []string) *Recording {
 	r.Spans += r.Foreign
 
 	link(r, roots, steps)
-	findGaps(r, drops)
+	findGaps(r, drops, stops)
 	b.noteUnreadable(r)
 	return r
 }

@@ -13,7 +13,7 @@ type started struct {
 	at  Time
 }
 
-func findGaps(r *Recording, drops []*dropped) {
+func findGaps(r *Recording, drops []*dropped, stops []*stopped) {
 	for _, d := range drops {
 		d.Process.Dropped = max(d.Process.Dropped, d.Total)
 		d.Process.addGap(Gap{From: d.Start, To: d.End})
@@ -23,6 +23,11 @@ func findGaps(r *Recording, drops []*dropped) {
 		known[pass.Process] = append(known[pass.Process], started{pass.Seq, pass.Start})
 		if missing := pass.Children - pass.children(); missing > 0 {
 			pass.Process.addGap(Gap{From: pass.Start, To: pass.End, Children: missing})
+		}
+	}
+	for _, stop := range stops {
+		if stop.Reconciles > 0 {
+			known[stop.Process] = append(known[stop.Process], started{stop.Reconciles + 1, stop.Start})
 		}
 	}
 	// A reconcile that hangs has no span, and none was lost.
@@ -82,7 +87,7 @@ func (p *Process) addSequenceGaps(known []started, cutOff Time) {
 	}
 }
 
-// addTailGap finds a process's last reconciles missing, which no later number shows, where its
+// addTailGap finds a process's last reconciles missing, where no "stop tracing" span shows it and its
 // convergences lack more than the other gaps account for.
 func (p *Process) addTailGap(known []started, lacking int64) {
 	for _, gap := range p.Gaps {

@@ -134,6 +134,7 @@ func TestGaps(t *testing.T) {
 		"one that hangs":         {[]span{first, third, {2, 5, 3, 20, 25, &schema.Stall{Seq: 2}}, {2, 6, 3, 21, 22, conflict}}, nil},
 		"one that a crash ended": {[]span{first, {2, 6, 3, 21, 22, conflict}}, []collector.Gap{{From: at(21), To: at(22)}}},
 		"a lost last one":        {[]span{first, {1, 1, 0, 9, 20, &schema.Convergence{Reconciles: 2}}}, []collector.Gap{{From: at(10), To: at(20), Reconciles: 1}}},
+		"a lost last trace":      {[]span{first, {9, 9, 0, 40, 40, &schema.Stopped{Reconciles: 3}}}, []collector.Gap{{From: at(10), To: at(40), Reconciles: 2}}},
 		"a lost child":           {[]span{{1, 2, 1, 10, 11, pass(1, 2)}}, []collector.Gap{{From: at(10), To: at(11), Children: 2}}},
 		"a late start":           {[]span{third, {3, 1, 0, 29, 31, &schema.Convergence{Reconciles: 1}}}, []collector.Gap{{To: at(29) - 1, Reconciles: 2}}},
 		"a start in the middle":  {[]span{third, {3, 1, 0, 5, 31, &schema.Convergence{Reconciles: 3}}}, []collector.Gap{{To: at(30) - 1, Reconciles: 2}}},

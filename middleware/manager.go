@@ -48,6 +48,7 @@ func NewManager(cfg *rest.Config, options manager.Options, opts Options) (manage
 				return nil, fmt.Errorf("tracing: %w", err)
 			}
 			opts.TracerProvider, m.flush = provider, provider.Shutdown
+			m.log.Info("Tracing is on", "otlp", opts.Tracing || opts.Endpoint != "", "file", opts.File)
 		}
 		m.record(opts, differ, options.Scheme, cfg.UserAgent, ownProvider)
 		cfg = m.watchRequests(cfg)

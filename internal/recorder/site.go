@@ -25,10 +25,17 @@ var plumbing = []string{
 }
 
 var mainModule = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Path + "/"
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "/"
 	}
-	return "/"
+	// Built from a list of files, as kubebuilder's Makefile does, the module is among the dependencies.
+	for _, module := range info.Deps {
+		if info.Main.Path == "" && module.Version == "(devel)" && module.Replace == nil {
+			return module.Path + "/"
+		}
+	}
+	return info.Main.Path + "/"
 })
 
 // sites caches, for each program counter, its place in the operator's code or "" for plumbing.

@@ -80,7 +80,7 @@ func (r *Recorder) Close() {
 		controller.close(time.Now())
 	}
 	now := time.Now()
-	r.emit(context.Background(), &schema.Stopped{}, now, now, "")
+	r.emit(context.Background(), &schema.Stopped{Reconciles: r.seq.Load()}, now, now, "")
 }
 
 func (r *Recorder) allControllers() []*Controller {

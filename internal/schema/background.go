@@ -89,7 +89,10 @@ func (*Dropped) SpanName() string { return "dropped spans" }
 
 // Stopped is the last span of a process that shut down in good order. It shows how long the
 // operator ran on after its last work.
-type Stopped struct{}
+type Stopped struct {
+	// Reconciles is the last Seq, so that a reader sees the last ones missing.
+	Reconciles int64 `attr:"rtrace.reconciles"`
+}
 
 // SpanType implements Record.
 func (*Stopped) SpanType() Type { return TypeStopped }
