@@ -16,6 +16,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -103,14 +104,29 @@ func TestAPIServerRestart(t *testing.T) {
 	t.Cleanup(func() { must(t, own.Stop()) })
 	c, err := client.New(own.Config, client.Options{Scheme: scheme})
 	must(t, err)
-	op := newOperator(t, func(s *setup) { s.config, s.namespace = own.Config, "default" }).observe().start()
+	var down atomic.Bool
+	op := newOperator(t, func(s *setup) {
+		s.config, s.namespace = rest.CopyConfig(own.Config), "default"
+		s.config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(r *http.Request) (*http.Response, error) {
+				if down.Load() {
+					return nil, errors.New("unreachable") // Any error but a refused connection makes an informer list again.
+				}
+				return next.RoundTrip(r)
+			})
+		})
+	}).observe().start()
 	w := &Widget{ObjectMeta: named("default", "w")}
 	must(t, c.Create(t.Context(), w))
 	awaitPhase(t, c, w, "0")
 
+	down.Store(true)
+	asked := len(op.requests.with("watch=true"))
 	must(t, own.RestartAPIServer())
+	eventually(t, "the informer to notice", func() bool { return len(op.requests.with("watch=true")) > asked })
 	w.Spec.Size = 1
 	eventually(t, "the server", func() bool { return c.Update(t.Context(), w) == nil })
+	down.Store(false)
 	awaitPhase(t, c, w, "1")
 	applied := slices.DeleteFunc(op.stop().Calls, func(call *collector.Call) bool { return call.Outcome != schema.Applied })
 	equal(t, "change after the restart", only(t, applied[len(applied)-1].Changed()).Op, schema.Replace)
