@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -49,6 +50,8 @@ type Cluster struct {
 
 	env   *envtest.Environment
 	guard *guard
+	// signing guards envtest's certificate authority, which is not safe for parallel tests.
+	signing sync.Mutex
 }
 
 // Start starts a cluster. The context bounds the start only; the cluster runs
@@ -147,6 +150,8 @@ func unlessGone(err error) error {
 
 // User returns credentials that may do only what RBAC grants the name or groups.
 func (c *Cluster) User(name string, groups ...string) (*rest.Config, error) {
+	c.signing.Lock()
+	defer c.signing.Unlock()
 	user, err := c.env.AddUser(envtest.User{Name: name, Groups: groups}, &rest.Config{QPS: c.Config.QPS, Burst: c.Config.Burst})
 	if err != nil {
 		return nil, fmt.Errorf("adding user %q: %w", name, err)
