@@ -16,10 +16,10 @@ func ExampleRun() {
 }
 
 func ExampleExplain() {
-	story, err := diagnose.Explain(twoFaults(), diagnose.Selector{Kind: "widget", Name: "db"}, diagnose.StoryOptions{})
+	story, err := diagnose.Explain(twoFaults(), diagnose.Selector{Kind: "widget", Name: "db"}, diagnose.StoryOptions{All: true})
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(story.Object, "ran", len(story.Timeline), "times and waits for a", story.Waiting[0].For)
-	// Output: Widget default/db ran 4 times and waits for a backoff
+	// Output: Widget default/db ran 5 times and waits for a backoff
 }

@@ -65,7 +65,7 @@ func checkPermanentError(ix *index) (faults []*fault) {
 				begun = append(begun, op)
 			}
 			open[op] = append(open[op], call)
-		case len(open) > 0 && !troubled(call):
+		case len(open) > 0 && (!troubled(call) || call.Outcome == schema.Unknown): // It may have got through.
 			named := operationOf(call)
 			unnamed := named
 			unnamed.object.Name = "" // as a Create with generateName was refused

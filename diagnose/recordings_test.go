@@ -60,7 +60,7 @@ func update(name string, outcome schema.Outcome, path string) schema.Call {
 // twoFaults has a lost race on two Pods, and no-op writes on a third.
 func twoFaults() *collector.Recording {
 	var s sketch
-	for range 4 {
+	for range 5 {
 		s.pass("cache", update("cache-0", schema.Unchanged, "spec.dnsPolicy"))
 		s.pass("db", update("db-0", schema.Conflict, `metadata.labels["role"]`), update("db-1", schema.Conflict, `metadata.labels["role"]`)).Result = schema.Failed
 	}
@@ -72,11 +72,11 @@ func TestFiltersAndOrder(t *testing.T) {
 		opts diagnose.Options
 		want string
 	}{
-		{diagnose.Options{}, "lost-race db-0 8, no-op-write cache-0 4"},
-		{diagnose.Options{Rules: []string{"no-op-write"}}, "no-op-write cache-0 4"},
-		{diagnose.Options{Ignore: []string{"no-op-write"}}, "lost-race db-0 8"},
-		{diagnose.Options{Objects: []diagnose.Selector{{Kind: "pod", Name: "db-1"}}}, "lost-race db-1 4"},
-		{diagnose.Options{Objects: []diagnose.Selector{{Kind: "Widget", Namespace: "default", Name: "cache"}}}, "no-op-write cache-0 4"},
+		{diagnose.Options{}, "lost-race db-0 10, no-op-write cache-0 5"},
+		{diagnose.Options{Rules: []string{"no-op-write"}}, "no-op-write cache-0 5"},
+		{diagnose.Options{Ignore: []string{"no-op-write"}}, "lost-race db-0 10"},
+		{diagnose.Options{Objects: []diagnose.Selector{{Kind: "pod", Name: "db-1"}}}, "lost-race db-1 5"},
+		{diagnose.Options{Objects: []diagnose.Selector{{Kind: "Widget", Namespace: "default", Name: "cache"}}}, "no-op-write cache-0 5"},
 		{diagnose.Options{Namespace: "other"}, ""},
 		{diagnose.Options{Controller: "other"}, ""},
 	} {
