@@ -22,6 +22,7 @@ func newPodFeed() (*History, *Feed) {
 
 func TestVersionsAroundAWrite(t *testing.T) {
 	_, feed := newPodFeed()
+	feed.Follow("a")
 	for _, version := range []int{8, 9, 10, 9} { // A relist brings 9 again.
 		feed.Observe(pod("a", version), nil)
 	}
@@ -40,6 +41,9 @@ func TestVersionsAroundAWrite(t *testing.T) {
 		if winner, _ := feed.Winner("a", base, answered); winner.ResourceVersion() != want {
 			t.Errorf("winner over %s = %q, want %q", base, winner.ResourceVersion(), want)
 		}
+	}
+	if feed.Unfollow("a"); feed.Arrival("a", "10").Known() || !feed.Arrival("a", "11").Known() {
+		t.Error("with no write in flight, only the current version should be kept")
 	}
 }
 

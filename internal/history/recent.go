@@ -19,6 +19,44 @@ const (
 type recent struct {
 	arrivals generations[types.UID, []arrival]
 	newest   string
+	// followed counts the writes in flight for each object. Only for these is a replaced version
+	// kept: holding every one would keep a busy informer's garbage alive.
+	followed  map[types.UID]int
+	followAll bool
+}
+
+// FollowAll keeps every object's versions, for a caller that learns of writes only afterwards.
+func (f *Feed) FollowAll() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.followAll = true
+}
+
+// Follow keeps the versions of an object from now until Unfollow.
+func (f *Feed) Follow(uid types.UID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.followed == nil {
+		f.followed = map[types.UID]int{}
+	}
+	f.followed[uid]++
+}
+
+// Unfollow undoes one Follow.
+func (f *Feed) Unfollow(uid types.UID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.followed[uid]--; f.followed[uid] <= 0 {
+		delete(f.followed, uid)
+		chain, _ := f.arrivals.get(uid)
+		f.dropReplaced(chain)
+	}
+}
+
+func (r *recent) dropReplaced(chain []arrival) {
+	for i := 0; i+1 < len(chain) && !r.followAll; i++ {
+		chain[i].Object = nil
+	}
 }
 
 // arrival outlives its Object, which expires, so that managedFields stay known.
@@ -44,7 +82,11 @@ func (f *Feed) Observe(obj client.Object, fields []metav1.ManagedFieldsEntry) {
 	if len(chain) == recentVersions {
 		chain = slices.Delete(chain, 0, 1)
 	}
-	f.arrivals.put(uid, append(chain, arrival{Version{Object: obj, Fields: fields, Arrived: now}, version}), recentObjects)
+	chain = append(chain, arrival{Version{Object: obj, Fields: fields, Arrived: now}, version})
+	if f.followed[uid] == 0 {
+		f.dropReplaced(chain)
+	}
+	f.arrivals.put(uid, chain, recentObjects)
 }
 
 // Arrival returns one version, if it arrived lately. Its Object may have expired.

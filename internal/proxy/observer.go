@@ -116,6 +116,7 @@ func (o *observer) feed(obj *wire.Object) *history.Feed {
 		}
 		opened := o.rec.History.Open(key.gvk, example)
 		if feed, ok = o.feeds.LoadOrStore(key, opened); !ok {
+			opened.FollowAll()
 			opened.AddStore(history.Store{Indexer: storeView{store: o.store, key: key}})
 		}
 	}

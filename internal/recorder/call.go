@@ -92,6 +92,8 @@ type Call struct {
 	key    types.NamespacedName
 	goType reflect.Type
 	feed   *history.Feed
+	// followed is the object whose versions feed keeps for this call.
+	followed types.UID
 	// base is what the caller read, sent what it asked to create, and response what it got.
 	base, sent, response, kept history.Version
 	// ownLatest is this process's last write to the object before the answer came.
@@ -114,6 +116,10 @@ func (r *Recorder) Begin(ctx context.Context, req Request) *Call {
 	call := r.begin(ctx, req)
 	if call.record.IsWrite() {
 		call.prepare(req)
+		if call.feed != nil {
+			call.followed = types.UID(call.record.Object.UID)
+			call.feed.Follow(call.followed)
+		}
 	}
 	call.pass.update(func() {
 		call.outer, call.pass.inFlight = call.pass.inFlight, inFlight{verb: req.Verb, noun: req.GVK.Kind, site: req.Site}
@@ -294,6 +300,9 @@ func (c *Call) finish(timeUp bool) bool {
 	record, notes := &c.record, &c.notes
 	if record.IsWrite() && !c.explain(timeUp) {
 		return false
+	}
+	if c.feed != nil {
+		c.feed.Unfollow(c.followed)
 	}
 	if record.Outcome == schema.Conflict {
 		rival := notes.Rival.Manager
