@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,6 +80,17 @@ func TestDeploymentRollout(t *testing.T) {
 		}
 	}
 	programs.Output(t, rtrace(t, "report", file, "-o", filepath.Join(home, "report.html")))
+
+	var pushed atomic.Bool
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte("converge Deployment")) {
+			pushed.Store(true)
+		}
+	}))
+	defer receiver.Close()
+	if programs.Output(t, rtrace(t, "push", file, "--to", receiver.URL)); !pushed.Load() {
+		t.Error("push did not send the rollout")
+	}
 }
 
 // awaitRollout stands in for a kubelet, past the proxy, until a generation has rolled out.
