@@ -85,11 +85,12 @@ func numberedPod(i int) *corev1.Pod {
 
 // operator runs reconciles on demand. It watches Pods, and no event on them queues anything.
 type operator struct {
-	t       *testing.T
-	pods    int
-	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
-	running sync.WaitGroup
-	events  atomic.Int64
+	t         *testing.T
+	namespace string
+	pods      int
+	queue     workqueue.TypedRateLimitingInterface[reconcile.Request]
+	running   sync.WaitGroup
+	events    atomic.Int64
 	// written counts the reconciles that wrote, and foreign the changes by others.
 	written atomic.Int64
 	foreign int
@@ -99,13 +100,16 @@ type operator struct {
 // startOperator runs reconciles of ten cached reads and, if writes is set, two writes.
 func startOperator(t *testing.T, v variant, connect func(*ctrl.Options) *rest.Config, pods int, writes bool) *operator {
 	t.Helper()
-	op := &operator{t: t, pods: pods}
+	op := &operator{t: t, namespace: "default", pods: pods}
 	options := ctrl.Options{
 		Logger:     zap.New(zap.WriteTo(io.Discard)),
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	}
 	cfg := connect(&options)
+	for namespace := range options.Cache.DefaultNamespaces {
+		op.namespace = namespace
+	}
 	mgr, err := v.newManager(cfg, options)
 	if err != nil {
 		t.Fatal(err)
@@ -185,7 +189,7 @@ func (op *operator) run(first, n int) {
 	op.awaitEvents()
 	op.running.Add(n)
 	for i := range n {
-		op.queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: "default", Name: podName(first + i)}})
+		op.queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: op.namespace, Name: podName(first + i)}})
 	}
 	op.running.Wait()
 }

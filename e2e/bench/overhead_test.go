@@ -11,8 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/localcluster"
 	"github.com/reconciletrace/reconciletrace/middleware"
 )
@@ -51,32 +53,35 @@ func TestThroughput(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pods := size(19, 109)
-	for i := range pods {
-		pod := numberedPod(i)
-		pod.ResourceVersion, pod.UID, pod.ManagedFields = "", "", nil
-		if err := c.Create(t.Context(), pod); err != nil {
-			t.Fatal(err)
+	// Both operators run throughout, each on Pods of its own, and take turns in short rounds: the
+	// server's pace drifts by more than the difference that is looked for.
+	perSecond := func(namespace string, v variant) func() float64 {
+		programs.Must(t, c.Create(t.Context(), &corev1.Namespace{ObjectMeta: ctrl.ObjectMeta{Name: namespace}}))
+		pods := size(19, 59)
+		for i := range pods {
+			pod := numberedPod(i)
+			pod.Namespace, pod.ResourceVersion, pod.UID = namespace, "", ""
+			programs.Must(t, c.Create(t.Context(), pod))
 		}
-	}
-	connect := func(*ctrl.Options) *rest.Config {
-		cfg := rest.CopyConfig(cluster.Config)
-		cfg.QPS = -1
-		return cfg
-	}
-	perSecond := func(v variant) func() float64 {
+		op := startOperator(t, v, func(options *ctrl.Options) *rest.Config {
+			options.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+			cfg := rest.CopyConfig(cluster.Config)
+			cfg.QPS = -1
+			return cfg
+		}, pods, true)
+		t.Cleanup(op.stop)
 		return func() float64 {
-			op, reconciles := startOperator(t, v, connect, pods, true), 0
+			reconciles := 0
 			took := wallSeconds(func() {
-				reconciles = op.sweeps(size(1, 2))
-				op.stop() // It flushes.
+				reconciles = op.sweeps(1)
+				op.awaitEvents()
 			})
 			return float64(reconciles) / took
 		}
 	}
 	row{
-		name: "Reconciles a second on a real API server", unit: "/s", target: "ratio at least 0.97", rounds: 30,
-		baseline: side{"untraced", perSecond(untraced)}, subject: side{"traced and exported", perSecond(traced(newSink(t)))},
+		name: "Reconciles a second on a real API server", unit: "/s", target: "ratio at least 0.97", rounds: 300,
+		baseline: side{"untraced", perSecond("plain", untraced)}, subject: side{"traced and exported", perSecond("spans", traced(newSink(t)))},
 	}.run(t)
 }
 
