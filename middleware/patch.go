@@ -61,10 +61,7 @@ func (p *patcher) update(w *write, obj client.Object, opts []client.UpdateOption
 // plan returns nil where the Update must go as it is.
 func (p *patcher) plan(w *write, obj client.Object, opts []client.UpdateOption) *metapatch.Plan {
 	defer w.scope.rec.Guard()
-	if _, forbidden := p.forbidden.Load(w.gvk.GroupKind()); forbidden || !w.base.Known() {
-		return nil
-	}
-	if len(new(client.UpdateOptions).ApplyOptions(opts).AsUpdateOptions().DryRun) > 0 {
+	if _, forbidden := p.forbidden.Load(w.gvk.GroupKind()); forbidden || !w.base.Known() || w.dryRun {
 		return nil
 	}
 	locked := slices.ContainsFunc(opts, func(o client.UpdateOption) bool { _, ok := o.(keepLock); return ok })

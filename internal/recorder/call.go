@@ -100,8 +100,8 @@ type Call struct {
 	ownLatest *ownWrite
 	// repeated is true for a delete of an object that is already being deleted.
 	repeated bool
-	// keptVersion is true where the server accepted the write and made no new version.
-	keptVersion bool
+	// storedNothing is true where the server accepted the write and made no new version.
+	storedNothing bool
 
 	record schema.Call
 	notes  schema.CallNotes
@@ -168,9 +168,10 @@ func (c *Call) End(response Response) (record schema.Call) {
 
 	admitted := true
 	c.pass.update(func() { admitted = c.pass.noteCall(c, response.Err) })
-	c.span = trace.SpanFromContext(under(trace.SpanContextFromContext(c.ctx))) // A span that records nothing.
 	if admitted {
 		c.span = c.rec.start(c.ctx, c.record.SpanName(), c.start, trace.WithSpanKind(trace.SpanKindClient))
+	} else {
+		c.span = trace.SpanFromContext(under(trace.SpanContextFromContext(c.ctx))) // A span that records nothing.
 	}
 	if c.changedSomething() {
 		c.enter(response.Passed)
@@ -193,7 +194,7 @@ func (c *Call) Kept() history.Version {
 
 // copyResponse copies no more than the diff against the base has shown to be new.
 func (c *Call) copyResponse() history.Version {
-	if !c.base.Known() || c.sent.Known() || c.base.Transformed || c.keptVersion && c.record.Version != c.base.ResourceVersion() {
+	if !c.base.Known() || c.sent.Known() || c.base.Transformed || c.storedNothing && c.record.Version != c.base.ResourceVersion() {
 		return history.Copy(c.response.Object)
 	}
 	same := func(section string) bool {
@@ -243,7 +244,7 @@ func (c *Call) describeAnswer(response Response) {
 
 func (c *Call) changedSomething() bool {
 	record := &c.record
-	stored := record.Outcome == schema.Applied || record.Outcome == schema.Discarded && !c.keptVersion
+	stored := record.Outcome == schema.Applied || record.Outcome == schema.Discarded && !c.storedNothing
 	return stored && !record.DryRun
 }
 

@@ -127,7 +127,7 @@ func (c *Call) judgeChange() {
 	}
 	if record.Version == record.BaseVersion || c.answeredWithOldNews() {
 		record.Outcome, record.Stored, record.AsIntended = schema.Unchanged, nil, false
-		c.keptVersion = true
+		c.storedNothing = true
 	}
 }
 
