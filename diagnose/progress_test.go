@@ -160,7 +160,7 @@ func TestStuckFinalizer(t *testing.T) {
 	faulty(t, "stuck-finalizer", "cleanup fails", func(l *lab) {
 		finalize(l, l.widget(), func(ctx context.Context, _ client.Object) (bool, error) { return false, l.Delete(ctx, l.pod("gone")) })
 		l.reconciles(7)
-	}, "(proven)", finalizer, "NotFound")
+	}, "(proven)", finalizer, `Pod "gone" not found`)
 	faulty(t, "stuck-finalizer", "does nothing", func(l *lab) {
 		finalize(l, l.configMap("c"), func(context.Context, client.Object) (bool, error) { return false, nil })
 		l.reconciles(6)

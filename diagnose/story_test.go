@@ -73,6 +73,7 @@ func TestExplain(t *testing.T) {
 		"our own update of ConfigMap", "another process takes part", "start-up list", "converged after 1 write", "Waiting for nothing")
 
 	tells(t, "backoff", "WIDGET/w", []string{"backoff"}, func(l *lab) {
+		l.tracing.WholeMessages = true
 		control(l, l.widget(), func(context.Context, custom) (ctrl.Result, error) { return done(errors.New("no \x1b[2Jquorum")) })
 		l.start(l.widget())
 		l.reconciles(8)

@@ -53,17 +53,16 @@ func rivalName(rival schema.Rival) string {
 	return writer(rival.Manager)
 }
 
-// failure gives "403 Forbidden", with the fields that the server blamed.
+// failure gives "403 Forbidden", with its cause or the fields that the server blamed.
 func failure(call *collector.Call) string {
 	f := notes(call).Failure
-	text := f.Reason
-	if f.Code != 0 {
-		text = strings.TrimSpace(fmt.Sprintf("%d %s", f.Code, f.Reason))
+	switch {
+	case f.Code == 0:
+		return f.String()
+	case f.Class != "":
+		return fmt.Sprintf("%d %s (%s)", f.Code, f.Reason, f)
 	}
-	if causes := texts(f.Causes, func(c schema.FieldCause) string { return strings.TrimSpace(c.Field + " " + c.Type) }); len(causes) > 0 {
-		text += " (" + some(distinct(causes)) + ")"
-	}
-	return text
+	return fmt.Sprintf("%d %s", f.Code, f)
 }
 
 // describe gives a change with its values, where the recording holds them.

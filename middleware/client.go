@@ -4,21 +4,12 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
-
-// Client traces the calls made through c, and sends metadata-only Updates as patches if
-// opts.PatchMetadata is set. Within a [Reconciler] the calls join its trace; elsewhere they go to
-// opts.TracerProvider or else the global one. [NewManager]'s client is wrapped already.
-func Client(c client.Client, opts Options) client.Client {
-	if wrapped, ok := c.(*tracedClient); ok {
-		return wrapped.wrapClient(wrapped.Client, opts.PatchMetadata || wrapped.patcher != nil)
-	}
-	return plainInstance(opts, c.Scheme()).wrapClient(c, opts.PatchMetadata)
-}
 
 // tracedClient embeds the client so that it builds with every version of controller-runtime. A test
 // fails when a new verb slips past it.
@@ -30,13 +21,31 @@ type tracedClient struct {
 	patcher *patcher
 }
 
-func (in *instance) wrapClient(c client.Client, patchMetadata bool) *tracedClient {
+// wrapClient returns a client.WithWatch where c is one.
+func (in *instance) wrapClient(c client.Client, patchMetadata bool) client.Client {
 	wrapped := &tracedClient{Client: c, instance: in, reader: reader{in, c, c.Scheme()}}
 	if patchMetadata {
 		wrapped.patcher = &patcher{client: c, instance: in}
 	}
+	if watcher, ok := c.(client.WithWatch); ok {
+		return &watchingClient{wrapped, watcher}
+	}
 	return wrapped
 }
+
+type watchingClient struct {
+	*tracedClient
+	watcher client.WithWatch
+}
+
+func (c *watchingClient) Watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error) {
+	return c.watcher.Watch(ctx, list, opts...)
+}
+
+// Unwrap returns the client beneath.
+func (c *tracedClient) Unwrap() client.Client { return c.Client }
+
+func (c *tracedClient) traced() *tracedClient { return c }
 
 func (c *tracedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	return c.reader.Get(ctx, key, obj, opts...)

@@ -23,8 +23,6 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
-	"github.com/reconciletrace/reconciletrace/middleware"
-	"github.com/reconciletrace/reconciletrace/trace"
 )
 
 func newDeployment(namespace, name string) *appsv1.Deployment {
@@ -208,29 +206,4 @@ func TestRateLimiterWaitIsRecorded(t *testing.T) {
 	if !slices.ContainsFunc(op.stop().Calls, func(call *collector.Call) bool { return call.Notes != nil && call.Notes.Throttled > 0 }) {
 		t.Error("no call waited for the rate limiter")
 	}
-}
-
-func TestPlainWrappers(t *testing.T) {
-	t.Parallel()
-	file := t.TempDir() + "/trace.jsonl"
-	provider, err := trace.NewProvider(t.Context(), trace.Export{File: file})
-	must(t, err)
-	opts := middleware.Options{TracerProvider: provider, PatchMetadata: true}
-	c := middleware.Client(admin, opts)
-	pod := create(t, newPod(newNamespace(t), "p"))
-	_, err = middleware.Reconciler("plain", reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-		must(t, c.Get(ctx, req.NamespacedName, pod))
-		rival(t, pod, "status", `{"status":{"message":"probed"}}`)
-		pod.Labels = map[string]string{"role": "primary"}
-		return reconcile.Result{}, c.Update(ctx, pod)
-	}), opts).Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pod)})
-	must(t, err)
-	must(t, provider.Shutdown(t.Context()))
-
-	recording, err := collector.Load(t.Context(), []string{file}, collector.Options{})
-	must(t, err)
-	pass := only(t, recording.Reconciles)
-	equal(t, "object", pass.Object.String(), "Pod "+pod.Namespace+"/p")
-	equal(t, "calls", len(pass.Calls), 2)
-	equal(t, "how the Update was sent", only(t, callsNamed(recording, "patch Pod")).Patch, "guarded")
 }

@@ -6,7 +6,9 @@
 // controller-runtime's own.
 //
 // Tracing only watches: the operator sends the same requests, stores the same objects and sees the
-// same errors. Of an object's content, only field paths and harmless values are recorded.
+// same errors. Of an object's content, only field paths and harmless values are recorded. The
+// manager, its client and cache, and the informers and queues have an Unwrap method that returns the
+// value beneath.
 //
 // [Client] and [Reconciler] are the plain wrappers, for a program with no manager. They cannot see
 // informers or queues, so they record no triggers, queue waits, stale reads or rivals' changes.

@@ -46,6 +46,9 @@ func ExampleClient() {
 	pod.Annotations = map[string]string{"config-hash": "5d41"}
 	fmt.Println("with KeepLock, conflict:", c.Update(ctx, pod, middleware.KeepLock) != nil)
 	fmt.Println("without, conflict:", c.Update(ctx, pod) != nil)
+	if err := c.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {
+		log.Fatal(err)
+	}
 	fmt.Println(pod.Annotations["config-hash"], pod.Status.Phase)
 	// Output:
 	// with KeepLock, conflict: true

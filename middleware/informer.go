@@ -47,12 +47,15 @@ type informer struct {
 	feed *history.Feed
 }
 
+// Unwrap returns the informer beneath.
+func (i *informer) Unwrap() toolscache.SharedIndexInformer { return i.SharedIndexInformer }
+
 // SetTransform is called once for every informer, with or without a transform. It is the one place
 // that sees each version before the store does, and with its managedFields.
 func (i *informer) SetTransform(transform toolscache.TransformFunc) error {
 	err := i.SharedIndexInformer.SetTransform(i.observing(transform))
 	if err == nil {
-		i.feed.AddStore(history.Store{Indexer: i.GetIndexer(), Transform: transform})
+		i.feed.AddStore(history.Store{Indexer: i.GetIndexer(), Transformed: transform != nil})
 	}
 	return err
 }

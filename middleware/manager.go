@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -14,8 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/reconciletrace/reconciletrace/internal/diff"
-	"github.com/reconciletrace/reconciletrace/internal/export"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
 	"github.com/reconciletrace/reconciletrace/trace"
 )
@@ -23,27 +22,24 @@ import (
 // NewManager is ctrl.NewManager with tracing and the metadata patch, as opts say. With neither it
 // returns controller-runtime's own manager. When Start returns, the spans are flushed.
 func NewManager(cfg *rest.Config, options manager.Options, opts Options) (manager.Manager, error) {
-	differ, err := diff.New(opts.AllowValues)
+	differ, err := opts.check()
 	if err != nil {
-		return nil, fmt.Errorf("middleware.Options.AllowValues: %w", err)
+		return nil, err
 	}
-	if opts.TracerProvider != nil && (opts.Endpoint != "" || opts.File != "") {
-		return nil, errors.New("--tracing-endpoint and --tracing-file do not apply to an operator with its own TracerProvider")
-	}
-	tracing := opts.traces() && !export.Disabled()
+	tracing := opts.traces()
 	if cfg == nil || !tracing && !opts.PatchMetadata {
 		return manager.New(cfg, options)
 	}
 
 	m := &tracedManager{instance: newInstance(options.Logger), flush: func(context.Context) error { return nil }}
+	m.elects = options.LeaderElection
 	if options.Scheme == nil {
 		options.Scheme = clientgoscheme.Scheme
 	}
 	if tracing {
 		ownProvider := opts.TracerProvider == nil
 		if ownProvider {
-			provider, err := trace.NewProvider(context.Background(),
-				trace.Export{OTLP: opts.Tracing, Endpoint: opts.Endpoint, File: opts.File, Log: m.log})
+			provider, err := trace.NewProvider(context.Background(), opts.export(m.log))
 			if err != nil {
 				return nil, fmt.Errorf("tracing: %w", err)
 			}
@@ -60,8 +56,8 @@ func NewManager(cfg *rest.Config, options manager.Options, opts Options) (manage
 
 	metrics.Register()
 	m.client = m.wrapClient(m.Manager.GetClient(), opts.PatchMetadata)
-	m.apiReader = &reader{m.instance, m.Manager.GetAPIReader(), options.Scheme}
-	m.cache = &tracedCache{m.Manager.GetCache(), reader{m.instance, m.Manager.GetCache(), options.Scheme}}
+	m.apiReader = m.wrapReader(m.Manager.GetAPIReader(), options.Scheme)
+	m.cache = m.wrapCache(m.Manager.GetCache(), options.Scheme)
 	TraceRequests[reconcile.Request](m)
 	return m, nil
 }
@@ -87,6 +83,7 @@ type tracedManager struct {
 	apiReader client.Reader
 	cache     cache.Cache
 	flush     func(context.Context) error
+	elects    bool
 	started   atomic.Bool
 
 	mu    sync.Mutex
@@ -96,6 +93,9 @@ type tracedManager struct {
 func (m *tracedManager) GetClient() client.Client    { return m.client }
 func (m *tracedManager) GetAPIReader() client.Reader { return m.apiReader }
 func (m *tracedManager) GetCache() cache.Cache       { return m.cache }
+
+// Unwrap returns controller-runtime's own manager.
+func (m *tracedManager) Unwrap() manager.Manager { return m.Manager }
 
 // Add wraps a controller in place, so the manager sees the same value with the same abilities.
 func (m *tracedManager) Add(runnable manager.Runnable) error {
@@ -116,23 +116,25 @@ func (m *tracedManager) Start(ctx context.Context) error {
 		cancel(context.Cause(ctx))
 	})()
 	err := m.Manager.Start(running)
-	m.rec.Close()
-	if flushErr := m.flush(context.WithoutCancel(ctx)); flushErr != nil {
-		m.log.Error(flushErr, "Flushing spans")
+	flushed := make(chan struct{})
+	go func() {
+		defer close(flushed)
+		m.rec.Close()
+		if err := m.flush(context.WithoutCancel(ctx)); err != nil {
+			m.log.Error(err, "Flushing spans")
+		}
+	}()
+	var hurry <-chan time.Time
+	if err != nil && m.elects {
+		hurry = time.After(deposedFlush)
+	}
+	select {
+	case <-flushed:
+	case <-hurry:
 	}
 	return err
 }
 
-// tracedCache records the reads that go straight to the cache.
-type tracedCache struct {
-	cache.Cache
-	reader reader
-}
-
-func (c *tracedCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return c.reader.Get(ctx, key, obj, opts...)
-}
-
-func (c *tracedCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return c.reader.List(ctx, list, opts...)
-}
+// deposedFlush is how long the spans get once the lease may be lost. Reconciles are then still
+// running, and only the end of the process stops them. It is enough for a file.
+const deposedFlush = 20 * time.Millisecond

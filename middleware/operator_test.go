@@ -60,6 +60,12 @@ func (l *lines) add(line string) {
 	l.text = append(l.text, line)
 }
 
+func (l *lines) clear() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.text = nil
+}
+
 func (l *lines) with(part string) []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()

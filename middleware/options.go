@@ -1,10 +1,18 @@
 package middleware
 
 import (
+	"errors"
 	"flag"
+	"fmt"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
+	oteltrace "go.opentelemetry.io/otel/trace"
+
+	"github.com/go-logr/logr"
+
+	"github.com/reconciletrace/reconciletrace/internal/diff"
+	"github.com/reconciletrace/reconciletrace/internal/export"
+	"github.com/reconciletrace/reconciletrace/trace"
 )
 
 // Options say what to record and where to send it. The zero value turns everything off.
@@ -24,17 +32,20 @@ type Options struct {
 	// `metadata.annotations["example.com/hash"]` or `Pod:spec.containers[*].args`. A Secret's data
 	// is never recorded.
 	AllowValues []string
+	// WholeMessages records the errors of reconciles and actions as they are, secrets included. By
+	// default only their plain words are kept.
+	WholeMessages bool
 	// TracerProvider is the operator's own, which it shuts down itself. Setting it turns tracing on,
 	// and excludes Endpoint and File.
-	TracerProvider trace.TracerProvider
+	TracerProvider oteltrace.TracerProvider
 	// StallAfter is when a reconcile or a queued key is reported as stalled. The default is 5 s.
 	StallAfter time.Duration
 	// SettleAfter is how long an object must stay quiet for its convergence to end. The default is 1 s.
 	SettleAfter time.Duration
 }
 
-// BindFlags adds --tracing, --tracing-endpoint, --tracing-file and --patch-metadata to flags. The
-// current values are their defaults.
+// BindFlags adds --tracing, --tracing-endpoint, --tracing-file, --tracing-whole-messages and
+// --patch-metadata to flags. The current values are their defaults.
 func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.Tracing, "tracing", o.Tracing,
 		"Trace reconciles and export by OTLP. The standard OTEL_* variables apply.")
@@ -42,10 +53,28 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 		"Export traces to this OTLP `URL`. Implies --tracing.")
 	flags.StringVar(&o.File, "tracing-file", o.File,
 		"Append traces as OTLP JSON lines to this `path`; - is standard output.")
+	flags.BoolVar(&o.WholeMessages, "tracing-whole-messages", o.WholeMessages,
+		"Record error messages as they are, with any secret in them.")
 	flags.BoolVar(&o.PatchMetadata, "patch-metadata", o.PatchMetadata,
 		"Send Updates that change only metadata as guarded patches.")
 }
 
 func (o *Options) traces() bool {
-	return o.Tracing || o.Endpoint != "" || o.File != "" || o.TracerProvider != nil
+	return (o.Tracing || o.Endpoint != "" || o.File != "" || o.TracerProvider != nil) && !export.Disabled()
+}
+
+func (o *Options) export(log logr.Logger) trace.Export {
+	return trace.Export{OTLP: o.Tracing, Endpoint: o.Endpoint, File: o.File, Log: log}
+}
+
+// check reports the options that cannot be followed.
+func (o *Options) check() (*diff.Differ, error) {
+	if o.TracerProvider != nil && (o.Endpoint != "" || o.File != "") {
+		return nil, errors.New("--tracing-endpoint and --tracing-file do not apply to an operator with its own TracerProvider")
+	}
+	differ, err := diff.New(o.AllowValues)
+	if err != nil {
+		return nil, fmt.Errorf("middleware.Options.AllowValues: %w", err)
+	}
+	return differ, nil
 }

@@ -1,15 +1,20 @@
 package middleware
 
 import (
+	"net/http"
 	"reflect"
 	"slices"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/metapatch"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 )
 
 // KeepLock is an Update option for a metadata change that rests on more of the object than the keys
@@ -21,7 +26,8 @@ type keepLock struct{}
 
 func (keepLock) ApplyToUpdate(*client.UpdateOptions) {}
 
-// patcher sends metadata-only Updates as patches.
+// patcher sends metadata-only Updates as patches. Its caller cannot tell one that passed a rival from
+// an Update that the rival followed.
 type patcher struct {
 	*instance
 	client client.Client
@@ -29,67 +35,98 @@ type patcher struct {
 	forbidden sync.Map
 }
 
+type objectVersion struct {
+	uid             types.UID
+	resourceVersion string
+}
+
+// outgrown holds the versions from which a patch has, or may have, stored a change without giving
+// its caller a new resourceVersion. An object that names one may or may not hold that change, so the
+// version is no base. The set is the process's, because objects outlive reconciles and clients.
+var outgrown, _ = lru.New[objectVersion, struct{}](1 << 14) // It fails only for a size below one.
+
 func (p *patcher) update(w *write, obj client.Object, opts []client.UpdateOption) error {
-	plan := p.plan(w, obj, opts)
+	version := objectVersion{obj.GetUID(), obj.GetResourceVersion()}
+	plan := p.plan(w, obj, version, opts)
 	if plan == nil {
 		return p.client.Update(w.ctx, obj, opts...)
 	}
-	var err error
-	for _, patch := range plan.Patches {
-		if err = p.client.Patch(w.ctx, obj, patch, patchOptions(opts)); !apierrors.IsInvalid(err) {
-			break // A failed test is a bare 422.
-		}
+	err := p.send(w, plan, obj, patchOptions(opts))
+	if cannotPatch(err) || apierrors.IsNotFound(err) { // An Update creates some kinds.
+		return p.fallBack(w, obj, opts, err)
 	}
-	if !needsUpdate(err, plan.Locked) {
-		w.response.Substitute = plan.Name()
-		w.response.Passed = err == nil && p.passed(w, plan, obj)
-		metrics.Patches.WithLabelValues(plan.Name()).Inc()
-		return err
+	if w.passed != nil || err != nil && !refused(err) {
+		outgrown.Add(version, struct{}{})
+		w.scope.pins.Forget(version.uid)
 	}
-
-	// The caller gets the server's true answer to its own request.
-	metrics.Patches.WithLabelValues("fallback").Inc()
-	updateErr := p.client.Update(w.ctx, obj, opts...)
-	if (apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)) && (updateErr == nil || apierrors.IsConflict(updateErr)) {
-		if _, known := p.forbidden.LoadOrStore(w.gvk.GroupKind(), true); !known {
-			p.log.Info("Sending Updates, since the patch verb is not granted", "kind", w.gvk.GroupKind().String())
-		}
-	}
-	return updateErr
+	metrics.Patches.WithLabelValues(w.response.Substitute).Inc()
+	return err
 }
 
 // plan returns nil where the Update must go as it is.
-func (p *patcher) plan(w *write, obj client.Object, opts []client.UpdateOption) *metapatch.Plan {
+func (p *patcher) plan(w *write, obj client.Object, version objectVersion, opts []client.UpdateOption) *metapatch.Plan {
 	defer w.scope.rec.Guard()
-	if _, forbidden := p.forbidden.Load(w.gvk.GroupKind()); forbidden || !w.base.Known() || w.dryRun {
+	if _, forbidden := p.forbidden.Load(w.gvk.GroupKind()); forbidden || !w.base.Known() || w.dryRun || !w.base.Sent && outgrown.Contains(version) {
 		return nil
 	}
 	locked := slices.ContainsFunc(opts, func(o client.UpdateOption) bool { _, ok := o.(keepLock); return ok })
 	return metapatch.New(w.gvk, w.base.Object, obj, locked)
 }
 
-// passed reports whether the patched object holds another writer's change. In doubt, it does.
-func (p *patcher) passed(w *write, plan *metapatch.Plan, response client.Object) (passed bool) {
-	if plan.Locked {
-		return false
+// send tries the locked patch, which lands unless there is a rival, and then the guarded ones. Where
+// the rival is known already it starts with those, and ends with the locked one for its true 409.
+func (p *patcher) send(w *write, plan *metapatch.Plan, obj client.Object, opts *client.PatchOptions) error {
+	locked := sync.OnceValue(func() error { return p.client.Patch(w.ctx, obj, plan.Locked, opts) })
+	w.response.Substitute = "locked"
+	if !p.knowsRival(w, obj) && !apierrors.IsConflict(locked()) {
+		return locked()
 	}
-	if w.base.ResourceVersion() != w.oldVersion {
-		return true // An earlier patch did, and the caller has not read the object since.
+	for _, patch := range plan.Guarded() {
+		// The answer holds the rival's change, which the caller must not get under its old resourceVersion.
+		scratch, _ := obj.DeepCopyObject().(client.Object)
+		err := p.client.Patch(w.ctx, scratch, patch, opts)
+		if err == nil {
+			w.passed = scratch
+		}
+		if err == nil || !apierrors.IsInvalid(err) && !apierrors.IsConflict(err) && !apierrors.IsRequestEntityTooLargeError(err) {
+			w.response.Substitute = "guarded" // A failed test is a bare 422, and tests of content can be large.
+			return err
+		}
 	}
-	passed = true
-	defer w.scope.rec.Guard()
-	if feed := p.history.Exact(w.gvk, reflect.TypeOf(response)); feed != nil && w.base.Transformed {
-		return !plan.Explains(response) && !plan.Explains(feed.AsCached(response))
-	}
-	return !plan.Explains(response)
+	return locked()
 }
 
-// needsUpdate reports whether the server refused the patch where it might not refuse the Update in
-// the same way. After any other error the patch may have landed, or the Update would fare no better.
-func needsUpdate(err error, locked bool) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) ||
-		apierrors.IsMethodNotSupported(err) || apierrors.IsUnsupportedMediaType(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		apierrors.IsConflict(err) && !locked
+func (p *patcher) knowsRival(w *write, obj client.Object) bool {
+	feed := p.history.Best(w.gvk, reflect.TypeOf(obj))
+	if w.base.Sent || feed == nil {
+		return w.base.Sent
+	}
+	current := feed.Current(client.ObjectKeyFromObject(obj))
+	return history.Older(obj.GetResourceVersion(), current.ResourceVersion()) && current.Object.GetUID() == obj.GetUID()
+}
+
+// fallBack sends the caller's own Update, after a patch was refused for being a patch.
+func (p *patcher) fallBack(w *write, obj client.Object, opts []client.UpdateOption, refusal error) error {
+	w.response.Substitute = ""
+	metrics.Patches.WithLabelValues("fallback").Inc()
+	err := p.client.Update(w.ctx, obj, opts...)
+	if cannotPatch(refusal) && (err == nil || apierrors.IsConflict(err)) {
+		if _, known := p.forbidden.LoadOrStore(w.gvk.GroupKind(), true); !known {
+			p.log.Info("Sending Updates, since the patch verb is not granted or not served", "kind", w.gvk.GroupKind().String())
+		}
+	}
+	return err
+}
+
+// cannotPatch is false for a refusal by admission, which an Update would meet too.
+func cannotPatch(err error) bool {
+	return apierrors.IsForbidden(err) && redact.Failure(err).RBAC || apierrors.IsMethodNotSupported(err) || apierrors.IsUnsupportedMediaType(err)
+}
+
+// refused reports whether an error shows that nothing was stored.
+func refused(err error) bool {
+	code := redact.Failure(err).Code
+	return code >= http.StatusBadRequest && code < http.StatusInternalServerError
 }
 
 func patchOptions(opts []client.UpdateOption) *client.PatchOptions {

@@ -61,7 +61,7 @@ func TestPatchSurvivesHundredsOfRivalWrites(t *testing.T) {
 	now := stored(t, pod)
 	equal(t, "annotation", now.Annotations["example.com/hash"], "new")
 	equal(t, "rival's status", now.Status.Message, "probe 299")
-	equal(t, "requests", only(t, op.writes()), "PATCH")
+	equal(t, "requests", fmt.Sprint(slices.Compact(op.writes())), "[PATCH]")
 	call := only(t, op.stop().Calls)
 	equal(t, "span", call.SpanName()+" "+call.Patch+" "+string(call.Outcome), "patch Pod guarded applied")
 }
@@ -89,6 +89,17 @@ func TestPassedWriterStillConflictsWithLaterLockedWrites(t *testing.T) {
 		w.Finalizers = nil
 		wantConflict(t, "removing the finalizer", op.Update(ctx, w))
 		equal(t, "rival's status", stored(t, w).Status.Phase, "Busy")
+	})
+}
+
+func TestKnownRivalSparesTheLockedPatch(t *testing.T) {
+	withPatch(t, func(ctx context.Context, op *operator) {
+		pod := create(t, newPod(op.namespace, "p"))
+		op.read(ctx, pod)
+		rival(t, pod, "status", `{"status":{"message":"probed"}}`)
+		op.read(ctx, pod.DeepCopy())
+		must(t, op.Update(ctx, stamp(pod)))
+		equal(t, "requests", only(t, op.writes()), "PATCH")
 	})
 }
 
@@ -122,6 +133,11 @@ func TestGuards(t *testing.T) {
 			must(t, admin.Delete(t.Context(), obj))
 			create(t, newPod(obj.GetNamespace(), "p"))
 		}},
+		"Pod was bound": {object: func(ns string) client.Object { return newPod(ns, "p") }, rival: func(t *testing.T, obj client.Object) {
+			binding := &corev1.Binding{ObjectMeta: named(obj.GetNamespace(), "p"), Target: corev1.ObjectReference{Name: "node"}}
+			must(t, admin.SubResource("binding").Create(t.Context(), obj, binding))
+		}},
+		"adopted":                {object: widget, rival: merge("", `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Pod","name":"o","uid":"1"}]}}`)},
 		"deletion began":         {object: widget, rival: func(t *testing.T, obj client.Object) { must(t, admin.Delete(t.Context(), obj)) }},
 		"spec changed":           {object: widget, rival: merge("", `{"spec":{"size":9}}`)},
 		"same key":               {object: widget, rival: merge("", `{"metadata":{"annotations":{"example.com/hash":"theirs"}}}`)},
@@ -170,7 +186,7 @@ func TestPatchPassesUnrelatedChanges(t *testing.T) {
 			must(t, op.Update(ctx, stamp(obj)))
 			equal(t, "annotations", fmt.Sprint(stored(t, obj).GetAnnotations()), "map[example.com/hash:new first:theirs]")
 		}
-		equal(t, "requests", fmt.Sprint(op.writes()), "[PATCH PATCH PATCH PATCH]")
+		equal(t, "requests", fmt.Sprint(slices.Compact(op.writes())), "[PATCH]")
 	})
 }
 

@@ -26,6 +26,11 @@ func wrapQueue[R comparable](controller *recorder.Controller, inner workqueue.Ty
 	return &queue[R]{TypedRateLimitingInterface: inner, priority: priority, controller: controller}
 }
 
+// Unwrap returns the queue beneath. What is added there directly has no trigger in the trace.
+func (q *queue[R]) Unwrap() workqueue.TypedRateLimitingInterface[R] {
+	return q.TypedRateLimitingInterface
+}
+
 func (q *queue[R]) recorded() *recorder.Controller { return q.controller }
 
 func (q *queue[R]) creditTo(event *recorder.Event, field any) bool {
@@ -84,6 +89,9 @@ type rateLimiter[R comparable] struct {
 	workqueue.TypedRateLimiter[R]
 	controller *recorder.Controller
 }
+
+// Unwrap returns the rate limiter beneath.
+func (l *rateLimiter[R]) Unwrap() workqueue.TypedRateLimiter[R] { return l.TypedRateLimiter }
 
 func (l *rateLimiter[R]) When(item R) time.Duration {
 	wait := l.TypedRateLimiter.When(item)

@@ -15,14 +15,19 @@ import (
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
-// maxCopies bounds the items of a live list that are copied to be a base for later writes.
-const maxCopies = 512
-
 // reader records reads, and pins what they hand out.
 type reader struct {
 	*instance
 	inner  client.Reader
 	scheme *runtime.Scheme
+}
+
+// wrapReader returns a client.Client where r is one, as a manager's API reader is.
+func (in *instance) wrapReader(r client.Reader, scheme *runtime.Scheme) client.Reader {
+	if c, ok := r.(client.Client); ok {
+		return in.wrapClient(c, false)
+	}
+	return &reader{in, r, scheme}
 }
 
 func (r *reader) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
@@ -77,21 +82,19 @@ func (r *reader) conclude(s scope, read *recorder.Read, into runtime.Object, res
 		feed = r.history.Exact(read.GVK, read.GoType)
 	}
 	var found []history.Version
+	copied := 0
 	hand := func(item runtime.Object) error {
 		obj, ok := item.(client.Object)
 		if !ok {
 			return nil
 		}
-		read.Count++
-		if feed == nil && len(found) >= maxCopies {
+		if read.Saw(obj); !s.pins.Wants(len(found), copied) {
+			s.pins.Note(obj, feed)
 			return nil
 		}
 		version := history.Handed(feed, obj)
-		if found = append(found, version); read.List != nil {
-			s.pins.AddItem(version)
-		} else {
-			s.pins.Add(obj, version)
-		}
+		found, copied = append(found, version), copied+version.Bytes()
+		s.pins.Add(obj, version)
 		return nil
 	}
 	switch {

@@ -7,6 +7,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -15,12 +18,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/cli"
+	"github.com/reconciletrace/reconciletrace/internal/redact/leaktest"
+	"github.com/reconciletrace/reconciletrace/middleware"
 	"github.com/reconciletrace/reconciletrace/trace"
 )
 
@@ -70,6 +78,107 @@ func plant(ctx context.Context, op *operator) error {
 	return errors.Join(errors.New("own words"), errors.New(refused.Error()), conflict)
 }
 
+// publicOutput is all that a stopped operator, and rtrace, have made of a run.
+func publicOutput(op *operator, object string) []byte {
+	t := op.t
+	var everything bytes.Buffer
+	page := t.TempDir() + "/report.html"
+	for _, args := range [][]string{{"report", "-o", page}, {"diagnose", "--format=json"}, {"explain", "--object", object}} {
+		if status := cli.Run(t.Context(), append(args, op.options.File), nil, &everything, &everything); status > 1 {
+			t.Fatalf("rtrace %s: %s", args[0], &everything)
+		}
+	}
+	for _, path := range []string{op.options.File, page} {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		everything.Write(text)
+	}
+	families, err := metrics.Registry.Gather()
+	must(t, err)
+	fmt.Fprint(&everything, families, op.logs.with("Write failed"), op.logs.with("Tracing"), op.logs.with("spans"))
+	return everything.Bytes()
+}
+
+type tokenRequest struct{ Namespace, Name, Token string }
+
+func TestNoRandomSecretLeaves(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(2, 2))
+	var secrets []string
+	secret := func() string {
+		secrets = append(secrets, leaktest.Secret(random))
+		return secrets[len(secrets)-1]
+	}
+	labelValue := func() string {
+		secrets = append(secrets, fmt.Sprintf("t%x", random.Uint64()>>16))
+		return secrets[len(secrets)-1]
+	}
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, "no such key in "+r.URL.Path, http.StatusForbidden)
+	}))
+	defer refusing.Close()
+	op := newOperator(t, func(s *setup) { s.options.Endpoint = refusing.URL + "/" + labelValue() + "?api-key=" + labelValue() })
+
+	middleware.TraceRequests[tokenRequest](op.Manager)
+	request, reconciled := tokenRequest{op.namespace, "w", secret()}, make(chan struct{})
+	must(t, builder.TypedControllerManagedBy[tokenRequest](op.Manager).Named("typed").
+		WatchesRawSource(source.TypedFunc[tokenRequest](func(_ context.Context, queue workqueue.TypedRateLimitingInterface[tokenRequest]) error {
+			queue.Add(request)
+			return nil
+		})).
+		Complete(reconcile.TypedFunc[tokenRequest](func(context.Context, tokenRequest) (reconcile.Result, error) {
+			close(reconciled)
+			return reconcile.Result{}, nil
+		})))
+	op.start()
+	<-reconciled
+
+	const wordlike = "marmalade"
+	secrets = append(secrets, wordlike)
+	login := create(t, &corev1.Secret{ObjectMeta: named(op.namespace, "login"), Data: map[string][]byte{"password": []byte(wordlike)}})
+	pod := create(t, newPod(op.namespace, "p"))
+	op.run(func(ctx context.Context) {
+		op.read(ctx, login)
+		op.read(ctx, pod)
+		failures := []error{fmt.Errorf("login as %s was refused", wordlike)}
+		for range 20 {
+			failures = append(failures, leaktest.Errors(secret())...)
+		}
+		for _, err := range failures {
+			_ = trace.Action(ctx, pod, "parse", func(context.Context) error { return err })
+		}
+		trace.Pending(ctx, pod, "password", wordlike, "postgres://admin:"+secret()+"@db/app")
+		pod.Labels, pod.Spec.Containers[0].Image = map[string]string{"api-token": labelValue()}, "admin:"+labelValue()+"@registry.example.com/app"
+		must(t, op.Update(ctx, pod))
+		pod.Status.Conditions = []corev1.PodCondition{{Type: "Linked", Status: "False", Reason: "postgres://admin:" + secret() + "@db/app"}}
+		must(t, op.Status().Update(ctx, pod))
+		must(t, op.List(ctx, &corev1.PodList{}, client.MatchingLabels{"token": labelValue(), "app": "db"}))
+	})
+	recording := op.stop()
+	equal(t, "the custom request", only(t, passesOf(recording, "typed")).Object.Name, "w")
+	if reads := only(t, passesOf(recording, "script")).Reads; !strings.Contains(string(reads), "app=db") {
+		t.Errorf("the harmless part of the selector is missing from %q", reads)
+	}
+	only(t, op.logs.with("Dropping spans"))
+	everything := string(publicOutput(op, "pod/p"))
+	for _, secret := range secrets {
+		if piece := leaktest.Find(everything, secret); piece != "" {
+			at := strings.Index(everything, piece)
+			t.Errorf("%s left in: %s", secret, everything[max(0, at-200):at+len(piece)])
+		}
+	}
+}
+
+func TestWholeMessages(t *testing.T) {
+	t.Parallel()
+	const message = `cannot parse "x9Kq2"`
+	op := newOperator(t, func(s *setup) { s.options.WholeMessages = true }).start()
+	op.run(func(ctx context.Context) {
+		_ = trace.Action(ctx, nil, "parse", func(context.Context) error { return errors.New(message) })
+	})
+	equal(t, "error", only(t, only(t, op.stop().Reconciles).Steps.Actions).Error, message)
+}
+
 func TestNoSecretLeaves(t *testing.T) {
 	t.Parallel()
 	op := newOperator(t, patching, func(s *setup) { s.options.AllowValues = []string{"Secret:data", "Secret:stringData"} })
@@ -90,29 +199,14 @@ func TestNoSecretLeaves(t *testing.T) {
 		t.Fatalf("recorded %d calls and the error %q", len(pass.Calls), pass.Error)
 	}
 
-	var everything bytes.Buffer
-	page := t.TempDir() + "/report.html"
-	for _, args := range [][]string{{"report", "-o", page}, {"diagnose", "--format=json"}, {"explain", "--object", "widget/w"}} {
-		if status := cli.Run(t.Context(), append(args, op.options.File), nil, &everything, &everything); status > 1 {
-			t.Fatalf("rtrace %s: %s", args[0], &everything)
-		}
-	}
-	for _, path := range []string{op.options.File, page} {
-		text, err := os.ReadFile(path)
-		must(t, err)
-		everything.Write(text)
-	}
-	families, err := metrics.Registry.Gather()
-	must(t, err)
-	fmt.Fprint(&everything, families, op.logs.with("Write failed"))
-
+	everything := publicOutput(op, "widget/w")
 	forms := []string{marker, strings.ToLower(marker), hex.EncodeToString([]byte(marker)), strings.Trim(fmt.Sprintf("%d", []byte(marker)), "[]")}
 	for shift := range 3 { // Base64 looks different at each alignment.
 		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(marker[shift:]))[:8])
 	}
 	for _, form := range forms {
-		if at := bytes.Index(everything.Bytes(), []byte(form)); at >= 0 {
-			t.Errorf("the marker left as %s: %s", form, everything.Bytes()[max(0, at-200):at+len(form)])
+		if at := bytes.Index(everything, []byte(form)); at >= 0 {
+			t.Errorf("the marker left as %s: %s", form, everything[max(0, at-200):at+len(form)])
 		}
 	}
 }

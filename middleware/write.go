@@ -32,8 +32,8 @@ type write struct {
 	// where it is of another, such as Scale.
 	into, body client.Object
 	dryRun     bool
-	// oldVersion is the resourceVersion that the caller sent.
-	oldVersion string
+	// passed is the answer to a metadata patch that passed a rival. The caller's object is as it was sent.
+	passed client.Object
 	// response gathers what is learnt during the call.
 	response recorder.Response
 }
@@ -65,7 +65,6 @@ func (c *tracedClient) begin(ctx context.Context, obj client.Object, request rec
 		request.Site = recorder.CallSite()
 	}
 	w.scope, w.gvk, w.body, w.dryRun = s, gvk, request.Body, request.DryRun
-	w.oldVersion = obj.GetResourceVersion()
 	w.call = s.rec.Begin(s.ctx, request)
 	w.exchange = newExchange(ctx, &w.sent)
 	w.ctx = w.exchange
@@ -94,23 +93,21 @@ func (w *write) conclude(filled client.Object, err error) {
 		if err == nil {
 			response.Version = w.body.GetResourceVersion()
 		}
+	case w.passed != nil:
+		response.Object, response.Passed = w.passed, true
 	case err == nil && filled != nil:
 		response.Object, response.Borrowed = filled, true
 	}
 	w.call.End(response)
-	if response.Object == nil || w.dryRun {
+	if response.Object == nil || w.dryRun || response.DryRun {
 		return
 	}
 	version := w.call.Kept()
 	if !version.Known() {
 		version = history.Copy(filled)
 	}
-	if response.Passed {
-		filled.SetResourceVersion(w.oldVersion)
-	}
-	if !response.DryRun {
-		w.scope.pins.Add(filled, version)
-	}
+	version.Sent = response.Passed
+	w.scope.pins.Add(filled, version)
 }
 
 func patchRequest(patch client.Patch, o *client.PatchOptions, subresource string) recorder.Request {

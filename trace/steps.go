@@ -10,8 +10,8 @@ import (
 )
 
 // Pending records that item, on obj, is at current and should be at desired. The convergence stays
-// open until a reconcile reports nothing pending. The strings are recorded as they are, so pass a
-// hash rather than a secret.
+// open until a reconcile reports nothing pending. The strings are recorded as they are, unless one is
+// known to be a secret, so pass a hash.
 func Pending(ctx context.Context, obj client.Object, item, current, desired string) {
 	if pass := recorder.PassFrom(ctx); pass != nil {
 		pass.Pending(ctx, obj, schema.Pending{Item: item, Current: current, Desired: desired})

@@ -1,57 +1,43 @@
 // Package diff lists the differences between versions of a Kubernetes object as schema.Changes, and
-// says who owns them. It is the one place that decides which of an object's values are recorded.
+// says who owns them. Package redact decides which values and keys they show.
 //
 // Objects are read in place, as the JSON that they would marshal to, so a typed and an unstructured
 // object give the same paths and fingerprints. A null and an empty list count as absent.
 package diff
 
 import (
-	"crypto/rand"
-	"fmt"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
-const (
-	// maxChanges bounds a list of changes, not counting its Truncated marker.
-	maxChanges = 64
-	// maxDepth is the number of steps at which a subtree counts as one value.
-	maxDepth = 32
-	// maxPath is the length in bytes at which a path is cut and ends in an ellipsis.
-	maxPath = 512
-	// maxLiteral is the length in bytes past which even an allowed value is a fingerprint.
-	maxLiteral = 512
-)
+// maxChanges bounds a list of changes, not counting its Truncated marker.
+const maxChanges = 64
 
 // Differ compares objects. It is safe for concurrent use and never changes its inputs.
-type Differ struct {
-	key     [32]byte
-	allowed []allowance
-	// zeros are the fingerprints and literals of the values that a server omits or defaults.
-	zeros map[string]bool
+type Differ struct{ values redact.Values }
+
+// New returns a Differ that also records the values at and under the allowed paths; see redact.Allow.
+func New(allow []string) (*Differ, error) {
+	values, err := redact.Allow(allow)
+	if err != nil {
+		return nil, err
+	}
+	return &Differ{values}, nil
 }
 
-// New returns a Differ with a random fingerprint key. It records the values at and under the allowed
-// paths, which are written like a change's path, optionally led by "Kind:", with [*] for any entry
-// or key. A Secret's content is never recorded, whatever is allowed.
-func New(allow []string) (*Differ, error) {
-	d := &Differ{zeros: map[string]bool{}}
-	_, _ = rand.Read(d.key[:]) // It never fails.
-	for _, text := range allow {
-		a, err := parseAllowance(text)
-		if err != nil {
-			return nil, fmt.Errorf(`allowed path %q: %w; write it like spec.mode, spec.users[*].role or Pod:metadata.annotations["example.com/hash"]`, text, err)
-		}
-		d.allowed = append(d.allowed, a)
+// unknown stands for a value that a patch removes from an object that we have not seen.
+type unknown struct{}
+
+// show gives a value as a change records it.
+func (d *Differ) show(kind string, at fieldpath.Path, n node) string {
+	if _, ok := n.json.(unknown); ok {
+		return ""
 	}
-	for _, zero := range []any{"", int64(0), false, map[string]any{}, nil} {
-		d.zeros[d.fingerprint(zero)] = true
-		d.zeros[literal(zero)] = true
-	}
-	return d, nil
+	return d.values.Show(kind, at, n.decode())
 }
 
 // Objects lists what changed from old to next: metadata first, status last, and otherwise by name.

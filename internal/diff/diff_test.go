@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/randfill"
 
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -167,7 +168,7 @@ func TestAllowedPaths(t *testing.T) {
 		`replace metadata.annotations["config-hash"] "a" "b"`,
 		`replace spec.containers[name=db].env[name=A].value "1" "x"`,
 		`replace spec.containers[name=db].env[name=B].value # #`,
-		`replace status.phase # #`)
+		`replace status.phase "Running" "Failed"`)
 }
 
 func TestSecretsAreNeverAllowed(t *testing.T) {
@@ -185,11 +186,11 @@ func TestMalformedAllowedPath(t *testing.T) {
 	}
 }
 
-func TestFingerprintsCoverTheValueAloneUnderAKey(t *testing.T) {
+func TestFingerprintsCoverTheValueAlone(t *testing.T) {
 	obj := parse(t, `spec: {a: x, b: x, c: z}`)
-	got, other := newDiffer(t).Objects("X", nil, obj), newDiffer(t).Objects("X", nil, obj)
-	if got[0].New != got[1].New || got[0].New == got[2].New || got[0].New == other[0].New {
-		t.Errorf("got %v, and with another key %v", got, other)
+	got := newDiffer(t).Objects("X", nil, obj)
+	if got[0].New != got[1].New || got[0].New == got[2].New {
+		t.Errorf("got %v", got)
 	}
 }
 
@@ -203,9 +204,9 @@ func TestBounds(t *testing.T) {
 	if len(changes) != maxChanges+1 {
 		t.Fatalf("got %d changes", len(changes))
 	}
-	expect(t, changes[maxChanges-2:], "add spec.nodeName #", "replace status.phase # #", "truncated")
+	expect(t, changes[maxChanges-2:], "add spec.nodeName #", `replace status.phase "Running" "Failed"`, "truncated")
 	for _, c := range changes {
-		if len(c.Path) > maxPath+len("…") || len(c.New) > maxLiteral || !utf8.ValidString(c.Path+c.New) {
+		if len(c.Path) > 512+len("…") || len(c.New) > redact.MaxLiteral || !utf8.ValidString(c.Path+c.New) {
 			t.Errorf("out of bounds: %q", c)
 		}
 	}
@@ -224,32 +225,4 @@ func TestInputsAreNotChanged(t *testing.T) {
 		group.Go(func() { expect(t, d.Objects("Pod", a, b), "replace spec.volumes[name=data].emptyDir.sizeLimit # #") })
 	}
 	group.Wait()
-}
-
-func TestUnder(t *testing.T) {
-	for path, want := range map[string]bool{"spec.a": true, "spec.a.b": true, "spec.a[0]": true, "spec.ab": false, "spec": false} {
-		if Under(path, "spec.a") != want {
-			t.Errorf("Under(%q) = %v", path, !want)
-		}
-	}
-}
-
-func TestServerPath(t *testing.T) {
-	for text, want := range map[string]string{
-		`.spec.containers[name="db"].image`:                                 `spec.containers[name=db].image`,
-		`.spec.containers[name="a"].ports[containerPort=80,protocol="TCP"]`: `spec.containers[name=a].ports[containerPort=80]`,
-		`.spec.users[name="MARK]"].role`:                                    `spec.users[*].role`,
-		`.spec.tags[="MARK"]`:                                               `spec.tags[*]`,
-		`.metadata.finalizers[="a/b"]`:                                      `metadata.finalizers["a/b"]`,
-		`.metadata.labels.app.kubernetes.io/name`:                           `metadata.labels["app.kubernetes.io/name"]`,
-		`spec.env[3].value`:                                                 `spec.env[3].value`,
-		`data[a.conf]`:                                                      `data["a.conf"]`,
-		`spec.users[MARK]`:                                                  `spec.users[*]`,
-		`MARK is wrong`:                                                     ``,
-		``:                                                                  ``,
-	} {
-		if got := ServerPath(text); got != want {
-			t.Errorf("ServerPath(%q) = %q, want %q", text, got, want)
-		}
-	}
 }

@@ -7,8 +7,19 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
+
+// zeros are the fingerprints and literals of the values that a server omits or defaults.
+var zeros = func() map[string]bool {
+	zeros := map[string]bool{}
+	for _, zero := range []any{"", int64(0), false, map[string]any{}, nil} {
+		zeros[redact.Fingerprint(zero)], zeros[redact.Literal(zero)] = true, true
+	}
+	return zeros
+}()
 
 // Discarded picks from intent the values that the caller set and the response does not hold.
 // Defaulting, normalisation, server-managed metadata and a Secret's stringData do not count. Each
@@ -28,27 +39,27 @@ func (d *Differ) Discarded(kind, subresource string, intent []schema.Change, bas
 		if c.Op == schema.Truncated || c.Op == schema.Reorder {
 			continue
 		}
-		at, err := parsePath(c.Path)
-		if err != nil || !isSettable(kind, at) || metadataOnly(response) && at[0].name != "metadata" {
+		at, err := fieldpath.Parse(c.Path)
+		if err != nil || !isSettable(kind, at) || metadataOnly(response) && at[0].Name != "metadata" {
 			continue
 		}
-		got, known := at.find(after)
+		got, known := find(at, after)
 		if !known {
 			continue
 		}
-		misdirected := at[0].name != writes
+		misdirected := at[0].Name != writes
 		if subresource == "" {
-			misdirected = at[0].name == "status"
+			misdirected = at[0].Name == "status"
 		}
 		present := got.shape() != absent
-		kept := func() bool { old, _ := at.find(before); return equal(old, got) }
+		kept := func() bool { old, _ := find(at, before); return equal(old, got) }
 
 		var ignored bool
 		switch {
 		case c.Op == schema.Remove:
-			ignored = present && edited && misdirected && at[0].name == "metadata"
+			ignored = present && edited && misdirected && at[0].Name == "metadata"
 		case present && d.show(kind, at, got) == c.New:
-		case d.zeros[c.New]:
+		case zeros[c.New]:
 			ignored = present && edited && misdirected && c.Op == schema.Replace
 		case !present:
 			ignored = true
@@ -77,14 +88,14 @@ func (d *Differ) DiscardedOnCreate(kind string, sent, response runtime.Object) [
 	}
 	w := d.walker(kind)
 	w.stated = true
-	w.keep = func(at path, op schema.Op, got, wanted node) bool {
+	w.keep = func(at fieldpath.Path, op schema.Op, got, wanted node) bool {
 		if !isSettable(kind, at) || isZero(wanted) {
 			return false
 		}
-		if _, known := at.find(root(response)); !known {
+		if _, known := find(at, root(response)); !known {
 			return false
 		}
-		return op == schema.Add || op == schema.Replace && at[0].name == "status" && !hasOtherSpellings(got)
+		return op == schema.Add || op == schema.Replace && at[0].Name == "status" && !hasOtherSpellings(got)
 	}
 	w.objects(response, sent)
 	discarded := w.finish()
@@ -100,18 +111,18 @@ func (d *Differ) DiscardedOnCreate(kind string, sent, response runtime.Object) [
 // through Go structs. It is for diffs of request bodies, where those are visible.
 func (d *Differ) Deliberate(changes []schema.Change) []schema.Change {
 	return slices.DeleteFunc(changes, func(c schema.Change) bool {
-		return c.Op == schema.Add && d.zeros[c.New] || c.Op == schema.Remove && d.zeros[c.Old]
+		return c.Op == schema.Add && zeros[c.New] || c.Op == schema.Remove && zeros[c.Old]
 	})
 }
 
 // isSettable reports whether the server is expected to store what a caller puts at a path.
-func isSettable(kind string, at path) bool {
-	if at[0].name != "metadata" {
-		return kind != "Secret" || at[0].name != "stringData"
+func isSettable(kind string, at fieldpath.Path) bool {
+	if at[0].Name != "metadata" {
+		return kind != "Secret" || at[0].Name != "stringData"
 	}
 	// An index here means a duplicate, which the server may drop.
-	return len(at) > 2 && at[2].kind != indexStep &&
-		slices.Contains([]string{"labels", "annotations", "finalizers", "ownerReferences"}, at[1].name)
+	return len(at) > 2 && at[2].Kind != fieldpath.Index &&
+		slices.Contains([]string{"labels", "annotations", "finalizers", "ownerReferences"}, at[1].Name)
 }
 
 func isZero(n node) bool {

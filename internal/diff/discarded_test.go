@@ -44,7 +44,7 @@ func TestDiscardedWithTruncatedIntent(t *testing.T) {
 	}
 	response := sent.DeepCopy()
 	sent.Status.Phase = corev1.PodFailed
-	expect(t, d.Discarded("Pod", "", d.Objects("Pod", base, sent), base, response), "replace status.phase # #")
+	expect(t, d.Discarded("Pod", "", d.Objects("Pod", base, sent), base, response), `replace status.phase "Running" "Failed"`)
 }
 
 func TestAFieldThatTheGoTypeLacksIsNotDiscarded(t *testing.T) {
@@ -57,7 +57,7 @@ func TestAFieldThatTheGoTypeLacksIsNotDiscarded(t *testing.T) {
 func TestDiscardedOnCreate(t *testing.T) {
 	sent := parse(t, `{metadata: {generateName: a}, spec: {cpu: 1000m, zero: 0, list: [{name: a, typo: 1}]}, status: {phase: Running, count: 0}}`)
 	response := parse(t, `{metadata: {name: ab}, spec: {cpu: "1", more: 1, list: [{name: injected}, {name: a, default: 1}]}, status: {phase: Pending}}`)
-	expect(t, newDiffer(t).DiscardedOnCreate("X", sent, response), "add spec.list[0].typo 1", "add status.phase #")
+	expect(t, newDiffer(t).DiscardedOnCreate("X", sent, response), "add spec.list[0].typo 1", `add status.phase "Running"`)
 }
 
 func TestDeliberate(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -50,7 +52,7 @@ func expectWellFormed(t *testing.T, changes []schema.Change) {
 		t.Fatalf("%d changes", len(changes))
 	}
 	for _, c := range changes {
-		if len(c.Path) > maxPath+len("…") || max(len(c.Old), len(c.New)) > maxLiteral || !utf8.ValidString(c.Path+c.Old+c.New) {
+		if len(c.Path) > 512+len("…") || max(len(c.Old), len(c.New)) > redact.MaxLiteral || !utf8.ValidString(c.Path+c.Old+c.New) {
 			t.Fatalf("out of bounds: %q", c)
 		}
 	}
@@ -80,11 +82,11 @@ func FuzzObjects(f *testing.F) {
 			if c.Op != schema.Add && c.Op != schema.Replace || strings.HasSuffix(c.Path, "…") {
 				continue
 			}
-			at, err := parsePath(c.Path)
+			at, err := fieldpath.Parse(c.Path)
 			if err != nil {
 				t.Fatalf("%s: %v", c.Path, err)
 			}
-			if value, _ := at.find(root(edited)); d.show("X", at, value) != c.New || c.Old == c.New {
+			if value, _ := find(at, root(edited)); d.show("X", at, value) != c.New || c.Old == c.New {
 				t.Fatalf("%v does not describe the new object", c)
 			}
 		}
@@ -121,6 +123,6 @@ func FuzzOwnership(f *testing.F) {
 		for _, takeover := range Takeovers(before, after, "us", changes) {
 			expectWellFormed(t, []schema.Change{{Path: takeover.Path}})
 		}
-		expectWellFormed(t, []schema.Change{{Path: ServerPath(path)}})
+		expectWellFormed(t, []schema.Change{{Path: fieldpath.FromServer(path).String()}})
 	})
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 )
 
 // maxOperations is the API server's limit on a JSON patch.
@@ -46,7 +49,7 @@ func (w *walker) jsonPatch(base node, body []byte) bool {
 		case "move", "copy":
 			op.Value = pointedAt(untyped(after), tokens(op.From)).decode()
 			// Each copy can double the object.
-			if copied += len(literal(op.Value)); copied > 3<<20 {
+			if copied += len(redact.Literal(op.Value)); copied > 3<<20 {
 				return false
 			}
 			if op.Op == "move" {
@@ -64,7 +67,7 @@ func (w *walker) jsonPatch(base node, body []byte) bool {
 var unescapeToken = strings.NewReplacer("~1", "/", "~0", "~")
 
 func tokens(pointer string) []string {
-	parts := strings.SplitN(pointer, "/", maxDepth+2)[1:]
+	parts := strings.SplitN(pointer, "/", fieldpath.MaxDepth+2)[1:]
 	for i, part := range parts {
 		parts[i] = unescapeToken.Replace(part)
 	}
@@ -143,7 +146,7 @@ func isLocked(ops []operation) bool {
 	guarded := false
 	for _, op := range ops {
 		at := op.Path
-		for depth := 0; at != "" && !tested[at] && depth < maxDepth; depth++ {
+		for depth := 0; at != "" && !tested[at] && depth < fieldpath.MaxDepth; depth++ {
 			at = parentPointer(at)
 		}
 		switch {

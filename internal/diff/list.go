@@ -3,59 +3,12 @@ package diff
 import (
 	"slices"
 
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
-// itself is the key of a list whose entries are their own names.
-const itself = "."
-
-// structuralKeys gives the field that names an entry, by the list's parent and its own name. A
-// list that is not here may be named by a user's value, so its entries are shown by index.
-var structuralKeys = func() map[[2]string]string {
-	keys := map[[2]string]string{
-		{"metadata", "finalizers"}:               itself,
-		{"metadata", "ownerReferences"}:          "uid",
-		{"spec", "ports"}:                        "port",
-		{"status", "containerStatuses"}:          "name",
-		{"status", "initContainerStatuses"}:      "name",
-		{"status", "ephemeralContainerStatuses"}: "name",
-		{"", "webhooks"}:                         "name",
-	}
-	for _, podSpec := range []string{"spec", "podSpec"} {
-		keys[[2]string{podSpec, "volumes"}] = "name"
-		for _, containers := range []string{"containers", "initContainers", "ephemeralContainers"} {
-			keys[[2]string{podSpec, containers}] = "name"
-			keys[[2]string{containers, "env"}] = "name"
-			keys[[2]string{containers, "volumeMounts"}] = "name"
-			keys[[2]string{containers, "ports"}] = "containerPort"
-		}
-	}
-	return keys
-}()
-
-// listKey is the field that names the entries of the list at p, if a path may show it.
-func (p path) listKey() string {
-	last := len(p) - 1
-	if last < 0 || p[last].kind != memberStep {
-		return ""
-	}
-	if p[last].name == "conditions" && p[0].name == "status" {
-		return "type"
-	}
-	parent := ""
-	switch {
-	case last > 0 && p[last-1].kind == memberStep:
-		parent = p[last-1].name
-	case last > 1 && p[:last-1].listKey() != "":
-		parent = p[last-2].name
-	case last > 0:
-		return ""
-	}
-	return structuralKeys[[2]string{parent, p[last].name}]
-}
-
 func keyOf(entry node, key string) string {
-	if key == itself {
+	if key == fieldpath.Itself {
 		return entry.text()
 	}
 	return entry.member(key).text()
@@ -83,7 +36,7 @@ func (w *walker) lists(a, b node) {
 		return
 	}
 	m := newMatching(a, b, start)
-	key := w.at.listKey()
+	key := w.at.ListKey()
 	var oldKeys, newKeys []string
 	if key != "" {
 		var oldOK, newOK bool
@@ -108,7 +61,7 @@ func (w *walker) lists(a, b node) {
 
 	for i := start; whole && i < a.len() && !w.full(); i++ {
 		if !m.taken[i] {
-			w.at = append(w.at, entryStep(key, oldKeys, i))
+			w.at = append(w.at, fieldpath.Entry(key, oldKeys, i))
 			w.emit(schema.Remove, a.entry(i), node{})
 			w.leave()
 		}
@@ -117,7 +70,7 @@ func (w *walker) lists(a, b node) {
 		if m.identical[j] {
 			continue
 		}
-		w.at = append(w.at, entryStep(key, newKeys, j))
+		w.at = append(w.at, fieldpath.Entry(key, newKeys, j))
 		if i := m.old[j]; i == unmatched {
 			w.emit(schema.Add, node{}, b.entry(j))
 		} else if x, y := a.entry(i), b.entry(j); !same(x, y) {
@@ -125,16 +78,6 @@ func (w *walker) lists(a, b node) {
 		}
 		w.leave()
 	}
-}
-
-func entryStep(key string, keys []string, i int) step {
-	switch key {
-	case "":
-		return step{kind: indexStep, index: i}
-	case itself:
-		return step{name: keys[i]}
-	}
-	return step{kind: keyStep, name: key, value: keys[i]}
 }
 
 const unmatched = -1

@@ -6,7 +6,9 @@ import (
 	"github.com/go-faster/jx"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/jsontree"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -65,7 +67,7 @@ type claim struct {
 	guessed bool
 }
 
-func (s fieldSet) claim(at path, depth int) claim {
+func (s fieldSet) claim(at fieldpath.Path, depth int) claim {
 	switch {
 	case s == nil || depth == 0 && len(s) == 0:
 		return claim{}
@@ -75,14 +77,21 @@ func (s fieldSet) claim(at path, depth int) claim {
 		return claim{strength: 2*depth - 1, guessed: true}
 	}
 	next := at[depth]
-	if next.kind == memberStep {
-		if child := s["f:"+next.name]; child != nil {
+	if next.Kind == fieldpath.Member && redact.IsFingerprint(next.Name) {
+		for element, child := range s {
+			if name, ok := strings.CutPrefix(element, "f:"); ok && redact.StandsFor(next.Name, name) {
+				return child.claim(at, depth+1)
+			}
+		}
+	}
+	if next.Kind == fieldpath.Member {
+		if child := s["f:"+next.Name]; child != nil {
 			return child.claim(at, depth+1)
 		}
-		return s["v:"+literal(next.name)].claim(at, depth+1)
+		return s["v:"+redact.Literal(next.Name)].claim(at, depth+1)
 	}
-	if next.kind == keyStep {
-		if child := s[`k:{"`+next.name+`":`+literal(next.value)+`}`]; child != nil {
+	if next.Kind == fieldpath.Key {
+		if child := s[`k:{"`+next.Name+`":`+redact.Literal(next.Value)+`}`]; child != nil {
 			return child.claim(at, depth+1)
 		}
 	}
@@ -96,8 +105,8 @@ func (s fieldSet) claim(at path, depth int) claim {
 		if c.strength <= best.strength {
 			continue
 		}
-		if next.kind == keyStep && strings.Contains(element, `"`+next.name+`":`) {
-			if entryKey(element, next.name) == next.value {
+		if next.Kind == fieldpath.Key && strings.Contains(element, `"`+next.Name+`":`) {
+			if redact.StandsFor(next.Value, entryKey(element, next.Name)) {
 				best = c
 			}
 			continue
@@ -118,7 +127,7 @@ func (o *owners) of(text string) int {
 	if len(o.entries) == 0 {
 		return -1
 	}
-	at, err := parsePath(text)
+	at, err := fieldpath.Parse(text)
 	if err != nil {
 		return -1
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/jsontree"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
@@ -67,7 +68,7 @@ func (w *walker) merge(base node, patch map[string]any, blind bool) {
 		switch {
 		case patch[name] == nil && blind:
 			w.values(node{json: unknown{}}, node{})
-		case isObject && len(w.at) < maxDepth && (old.shape() == object || old.shape() == absent && len(members) > 0):
+		case isObject && len(w.at) < fieldpath.MaxDepth && (old.shape() == object || old.shape() == absent && len(members) > 0):
 			w.merge(old, members, blind)
 		default:
 			w.values(old, untyped(patch[name]))

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 )
 
 // A plan is how encoding/json treats one Go type, worked out once.
@@ -96,7 +98,7 @@ func (known planner) flatten(t reflect.Type, outer []int) []field {
 		tag := strings.Split(f.Tag.Get("json"), ",")
 		index := slices.Concat(outer, f.Index)
 		if inner, ok := embedded(f); ok && tag[0] == "" {
-			if len(outer) < maxDepth { // A struct may embed a pointer to itself.
+			if len(outer) < fieldpath.MaxDepth { // A struct may embed a pointer to itself.
 				fields = append(fields, known.flatten(inner, index)...)
 			}
 			continue

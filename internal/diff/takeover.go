@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -50,7 +52,7 @@ func sameEntry(a, b metav1.ManagedFieldsEntry) bool {
 type takeoverSearch struct {
 	// ours and others are what the writer and everyone else own after the write.
 	ours, others fieldSet
-	intent       []path
+	intent       []fieldpath.Path
 	// truncated means that the caller may have touched anything.
 	truncated bool
 
@@ -70,7 +72,7 @@ func newTakeoverSearch(after []metav1.ManagedFieldsEntry, manager string, intent
 		}
 	}
 	for _, c := range intent {
-		if at, err := parsePath(c.Path); err == nil {
+		if at, err := fieldpath.Parse(c.Path); err == nil {
 			s.intent = append(s.intent, at)
 		} else {
 			s.truncated = true
@@ -89,7 +91,7 @@ func (s fieldSet) add(other fieldSet) {
 }
 
 // walk descends what the loser owned, beside what it, the writer and all but the writer own now.
-func (s *takeoverSearch) walk(at path, was, is, ours, others fieldSet) {
+func (s *takeoverSearch) walk(at fieldpath.Path, was, is, ours, others fieldSet) {
 	if len(at) > 0 && is == nil && was.ownsItself() {
 		taken := ours != nil && len(was) == 0
 		removed := ours == nil && others == nil
@@ -101,30 +103,31 @@ func (s *takeoverSearch) walk(at path, was, is, ours, others fieldSet) {
 		}
 	}
 	for _, element := range slices.Sorted(maps.Keys(was)) {
-		if element != "." && len(at) < maxDepth && len(s.found) < maxChanges {
-			s.walk(append(at, at.elementStep(element)), was[element], is[element], ours[element], others[element])
+		if element != "." && len(at) < fieldpath.MaxDepth && len(s.found) < maxChanges {
+			s.walk(append(at, elementStep(at, element)), was[element], is[element], ours[element], others[element])
 		}
 	}
 }
 
-func (p path) elementStep(element string) step {
+func elementStep(p fieldpath.Path, element string) fieldpath.Step {
 	if name, ok := strings.CutPrefix(element, "f:"); ok {
-		return step{name: name}
+		return fieldpath.Step{Name: name}
 	}
-	if key := p.listKey(); key != "" {
+	if key := p.ListKey(); key != "" {
 		if value := entryKey(element, key); value != "" {
-			return entryStep(key, []string{value}, 0)
+			return fieldpath.Entry(key, []string{value}, 0)
 		}
 	}
-	return step{kind: anyStep}
+	return fieldpath.Step{Kind: fieldpath.Any}
 }
 
-func (s *takeoverSearch) report(at path) {
+func (s *takeoverSearch) report(at fieldpath.Path) {
+	at = redact.Keys(at)
 	takeover := schema.Takeover{
 		Path:    at.String(),
 		From:    s.from.Manager,
 		Applied: s.from.Operation == metav1.ManagedFieldsOperationApply,
-		Touched: s.truncated || slices.ContainsFunc(s.intent, at.overlaps),
+		Touched: s.truncated || slices.ContainsFunc(s.intent, at.Overlaps),
 	}
 	if !slices.Contains(s.found, takeover) {
 		s.found = append(s.found, takeover)

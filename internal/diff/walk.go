@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -25,9 +27,9 @@ type walker struct {
 	// stated leaves out what the new side does not mention.
 	stated bool
 	// keep, if set, picks the changes to collect.
-	keep func(at path, op schema.Op, old, next node) bool
+	keep func(at fieldpath.Path, op schema.Op, old, next node) bool
 
-	at      path
+	at      fieldpath.Path
 	section section
 	found   [sections][]schema.Change
 }
@@ -76,7 +78,7 @@ func (w *walker) emit(op schema.Op, old, next node) {
 	if w.full() || w.keep != nil && !w.keep(w.at, op, old, next) {
 		return
 	}
-	change := schema.Change{Path: w.at.String(), Op: op}
+	change := schema.Change{Path: redact.Keys(w.at).String(), Op: op}
 	if op == schema.Remove || op == schema.Replace {
 		change.Old = w.show(w.kind, w.at, old)
 	}
@@ -108,7 +110,7 @@ func (w *walker) enter(name string) bool {
 	if w.full() {
 		return false
 	}
-	w.at = append(w.at, step{name: name})
+	w.at = append(w.at, fieldpath.Step{Name: name})
 	return true
 }
 
@@ -128,7 +130,7 @@ func (w *walker) values(a, b node) {
 	}
 	oneShape := from == to || from == absent || to == absent
 	switch shape := max(from, to); {
-	case !oneShape || shape == scalar || len(w.at) >= maxDepth:
+	case !oneShape || shape == scalar || len(w.at) >= fieldpath.MaxDepth:
 		w.leaves(a, b)
 	case shape == list:
 		w.lists(a, b)

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 )
 
 // TracesPath is where OTLP over HTTP takes spans.
@@ -18,10 +20,10 @@ func ParseEndpoint(endpoint string) (*url.URL, error) {
 	}
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("endpoint %q is not an http or https URL, such as http://localhost:4318", endpoint)
+		return nil, fmt.Errorf("endpoint %q is not an http or https URL, such as http://localhost:4318", redact.URL(endpoint))
 	}
 	if _, err := strconv.ParseUint(u.Port(), 10, 16); err != nil && u.Port() != "" {
-		return nil, fmt.Errorf("endpoint %q has a port over 65535", endpoint)
+		return nil, fmt.Errorf("endpoint %q has a port over 65535", redact.URL(endpoint))
 	}
 	return u, nil
 }

@@ -81,7 +81,11 @@ func (l *lines) send(_ context.Context, scope Scope, spans []byte) error {
 	if !l.torn {
 		line = line[1:]
 	}
-	n, err := l.out.Write(line)
+	write := (*os.File).Write
+	if l.path == "" {
+		write = writeStdout
+	}
+	n, err := write(l.out, line)
 	if n > 0 {
 		l.torn = line[n-1] != '\n'
 	}

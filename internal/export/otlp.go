@@ -3,6 +3,7 @@ package export
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -17,6 +18,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 )
 
 const (
@@ -57,7 +60,7 @@ func dialOTLP(ctx context.Context, endpoint string, resource []attribute.KeyValu
 	if protocol == "" && u.Port() == "4317" {
 		protocol = protocolGRPC
 	}
-	sink := &otlp{protocol: cmp.Or(protocol, protocolProto), address: u.String(), resource: resource}
+	sink := &otlp{protocol: cmp.Or(protocol, protocolProto), address: redact.URL(u.String()), resource: resource}
 	if endpoint == "" {
 		u = nil // The clients read it themselves, by the specification's rules for paths.
 	}
@@ -110,7 +113,10 @@ func (o *otlp) send(ctx context.Context, scope Scope, spans []byte) error {
 	} else if err := proto.Unmarshal(o.message, batch); err != nil {
 		return err
 	}
-	return o.client.UploadTraces(ctx, []*tracepb.ResourceSpans{batch})
+	if err := o.client.UploadTraces(ctx, []*tracepb.ResourceSpans{batch}); err != nil {
+		return errors.New(redact.Filter{}.Text(err.Error())) // It quotes the URL, and whatever the receiver said.
+	}
+	return nil
 }
 
 func (o *otlp) close(ctx context.Context) error { return o.client.Stop(ctx) }

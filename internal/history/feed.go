@@ -36,8 +36,8 @@ type Feed struct {
 // Store is where an informer keeps its objects.
 type Store struct {
 	toolscache.Indexer
-	// Transform is the operator's own, if any.
-	Transform toolscache.TransformFunc
+	// Transformed is true where the operator has a transform of its own.
+	Transformed bool
 }
 
 func newFeed(gvk schema.GroupVersionKind, goType reflect.Type, metadataOnly bool) *Feed {
@@ -62,60 +62,37 @@ func (f *Feed) RemoveStore(indexer toolscache.Indexer) {
 	f.stores.Store(&stores)
 }
 
-func (f *Feed) find(key types.NamespacedName) (client.Object, Store) {
+func (f *Feed) find(key types.NamespacedName) client.Object {
 	name := toolscache.NamespacedNameAsObjectName(key).String()
 	for _, store := range *f.stores.Load() {
 		item, _, _ := store.GetByKey(name) // An in-memory store never fails.
 		if obj, ok := item.(client.Object); ok {
-			return obj, store
+			return obj
 		}
 	}
-	return nil, Store{}
+	return nil
 }
 
 // Current returns the version that a cached read would see now.
 func (f *Feed) Current(key types.NamespacedName) Version {
-	obj, _ := f.find(key)
+	obj := f.find(key)
 	if obj == nil {
 		return Version{}
 	}
-	return f.annotate(Version{Object: obj})
+	return f.annotate(Version{Object: obj, lender: f})
+}
+
+func (f *Feed) transformed() bool {
+	return slices.ContainsFunc(*f.stores.Load(), func(s Store) bool { return s.Transformed })
 }
 
 // annotate restores the managedFields that a transform may have stripped from a cached version.
 func (f *Feed) annotate(v Version) Version {
-	v.Transformed = slices.ContainsFunc(*f.stores.Load(), func(s Store) bool { return s.Transform != nil })
+	v.Transformed = f.transformed()
 	if v.Transformed && v.Known() {
 		v.Fields = f.Arrival(v.Object.GetUID(), v.ResourceVersion()).Fields
 	}
 	return v
-}
-
-// AsCached returns a copy of obj as the cache would hold it, or obj where that is unknown.
-func (f *Feed) AsCached(obj client.Object) client.Object {
-	_, store := f.find(client.ObjectKeyFromObject(obj))
-	if store.Transform == nil {
-		return obj
-	}
-	item, err := store.Transform(obj.DeepCopyObject())
-	if cached, ok := item.(client.Object); ok && err == nil {
-		return cached
-	}
-	return obj
-}
-
-// Indexed reports whether a field index of the cache would list obj under value.
-func (f *Feed) Indexed(obj client.Object, field, value string) bool {
-	stores := *f.stores.Load()
-	if len(stores) == 0 || reflect.TypeOf(obj) != f.goType {
-		return false
-	}
-	index := stores[0].GetIndexers()["field:"+field]
-	if index == nil {
-		return false
-	}
-	keys, _ := index(obj) // An object that cannot be indexed is not listed.
-	return slices.Contains(keys, "__all_namespaces/"+value)
 }
 
 // Len counts the objects held.

@@ -6,6 +6,8 @@ import "iter"
 // it allocates nothing per entry, which matters on every watch event and every read.
 type generations[K comparable, V any] struct {
 	young, old map[K]V
+	// bytes is what was put into young, where the caller counts that.
+	bytes int
 }
 
 func (g *generations[K, V]) get(key K) (V, bool) {
@@ -16,8 +18,12 @@ func (g *generations[K, V]) get(key K) (V, bool) {
 	return value, ok
 }
 
-func (g *generations[K, V]) put(key K, value V, limit int) {
-	if len(g.young) >= limit {
+// generationBytes bounds each half.
+const generationBytes = 4 << 20
+
+func (g *generations[K, V]) put(key K, value V, limit, bytes int) {
+	if g.bytes += bytes; len(g.young) >= limit || g.bytes > generationBytes {
+		g.bytes = bytes
 		clear(g.old)
 		g.young, g.old = g.old, g.young
 	}

@@ -2,12 +2,14 @@ package history
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -60,6 +62,18 @@ func (h *History) Best(gvk schema.GroupVersionKind, goType reflect.Type) (best *
 	return best
 }
 
+// Holds reports whether a kind of key's name is watched, or an informer holds an object of that key.
+func (h *History) Holds(key types.NamespacedName) bool {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	for gvk, feeds := range h.feeds {
+		if gvk.Kind == key.Name || slices.ContainsFunc(feeds, func(f *Feed) bool { return f.find(key) != nil }) {
+			return true
+		}
+	}
+	return false
+}
+
 // Handed returns the version of obj, which a read has just filled. A cached read costs no copy
 // while the informer still holds that version; feed is nil for a live one.
 func Handed(feed *Feed, obj client.Object) Version {
@@ -68,9 +82,25 @@ func Handed(feed *Feed, obj client.Object) Version {
 	}
 	held := feed.Current(client.ObjectKeyFromObject(obj))
 	if held.ResourceVersion() == obj.GetResourceVersion() && held.Known() && held.Object.GetUID() == obj.GetUID() {
+		held.Shared = shareMemory(held.Object, obj)
 		return held
 	}
 	return feed.annotate(Copy(obj))
+}
+
+// Lighten returns the cheapest form in which to keep v: the informer's own object while that is the
+// same version, and otherwise one whose Bytes are counted.
+func (h *History) Lighten(gvk schema.GroupVersionKind, v Version) Version {
+	if !v.Known() || v.stillLent() {
+		return v
+	}
+	if feed := h.Exact(gvk, reflect.TypeOf(v.Object)); feed != nil {
+		if held := feed.Current(client.ObjectKeyFromObject(v.Object)); held.ResourceVersion() == v.ResourceVersion() && held.Known() {
+			return held
+		}
+	}
+	v.lender, v.size = nil, v.ownSize()
+	return v
 }
 
 // Expire lets go of the replaced versions that arrived before cutoff.

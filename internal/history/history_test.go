@@ -70,7 +70,7 @@ func TestMemoryIsBounded(t *testing.T) {
 }
 
 func TestOneVersionHandedOutWholeAndTransformed(t *testing.T) {
-	pins, cached, live := Pins{Limit: 8}, pod("a", 1), pod("a", 1)
+	pins, cached, live := new(Pins), pod("a", 1), pod("a", 1)
 	pins.Add(cached, Version{Object: pod("a", 1), Transformed: true})
 	pins.Add(live, Copy(live))
 	if base, certain := pins.Base(cached); !certain || !base.Transformed {

@@ -82,11 +82,15 @@ func (f *Feed) Observe(obj client.Object, fields []metav1.ManagedFieldsEntry) {
 	if len(chain) == recentVersions {
 		chain = slices.Delete(chain, 0, 1)
 	}
-	chain = append(chain, arrival{Version{Object: obj, Fields: fields, Arrived: now}, version})
+	chain = append(chain, arrival{Version{Object: obj, Fields: fields, Arrived: now, Transformed: f.transformed(), lender: f}, version})
 	if f.followed[uid] == 0 {
 		f.dropReplaced(chain)
 	}
-	f.arrivals.put(uid, chain, recentObjects)
+	stripped := 0
+	for _, entry := range fields {
+		stripped += entry.Size()
+	}
+	f.arrivals.put(uid, chain, recentObjects, stripped)
 }
 
 // Arrival returns one version, if it arrived lately. Its Object may have expired.

@@ -21,6 +21,38 @@ type Version struct {
 	Arrived time.Time
 	// Transformed is true where a cache transform may have hidden part of Object.
 	Transformed bool
+	// Shared is true where the caller was handed the informer's own maps and slices, so that its
+	// changes may show in Object.
+	Shared bool
+	// Sent is true where Object is what a caller wrote, and never a version of the server's.
+	Sent bool
+
+	// lender is the feed whose store Object came from. size is that of a copy.
+	lender *Feed
+	size   int
+}
+
+func (v Version) sameForm(other Version) bool {
+	return v.Transformed == other.Transformed && v.Shared == other.Shared && v.Sent == other.Sent
+}
+
+// Bytes is about how much memory keeping v takes now. An informer's object takes none.
+func (v Version) Bytes() int {
+	if !v.Known() || v.lender != nil {
+		return 0
+	}
+	return v.ownSize()
+}
+
+func (v Version) ownSize() int {
+	if v.size > 0 {
+		return v.size
+	}
+	return footprint(v.Object)
+}
+
+func (v Version) stillLent() bool {
+	return v.lender != nil && v.lender.find(client.ObjectKeyFromObject(v.Object)) == v.Object
 }
 
 // Known reports whether v holds an object.
@@ -48,7 +80,7 @@ func Copy(obj client.Object) Version {
 	if !ok {
 		return Version{}
 	}
-	return Version{Object: clone}
+	return Version{Object: clone, size: footprint(clone)}
 }
 
 // CopySince is Copy for an object whose spec or status is known to equal base's. It shares those,
@@ -71,11 +103,11 @@ func CopySince(base, obj client.Object, sameSpec, sameStatus bool) Version {
 		rest.Elem().Field(i).SetZero()
 	}
 	shallow, _ := reflect.TypeAssert[client.Object](rest)
-	clone := Copy(shallow)
+	clone, _ := shallow.DeepCopyObject().(client.Object)
 	for _, i := range shared {
-		reflect.ValueOf(clone.Object).Elem().Field(i).Set(from.Elem().Field(i))
+		reflect.ValueOf(clone).Elem().Field(i).Set(from.Elem().Field(i))
 	}
-	return clone
+	return Version{Object: clone, size: footprint(clone)}
 }
 
 // Older reports whether resourceVersion a precedes b. Both must be of one resource type.

@@ -6,9 +6,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -30,7 +33,8 @@ func guarded(gvk schema.GroupVersionKind, from, to document) []client.Patch {
 	}
 	guards = append(guards,
 		operation{"test", "/metadata/uid", from.meta["uid"]},
-		operation{"test", "/metadata/deletionTimestamp", from.meta["deletionTimestamp"]})
+		operation{"test", "/metadata/deletionTimestamp", from.meta["deletionTimestamp"]},
+		operation{"test", "/metadata/" + owners, from.meta[owners]})
 	if !reflect.DeepEqual(from.meta[finalizers], to.meta[finalizers]) {
 		guards = append(guards, swap("/metadata/"+finalizers, from.meta[finalizers], to.meta[finalizers])...)
 	}
@@ -64,14 +68,33 @@ func swap(path string, before, after any) []operation {
 	return []operation{{"test", path, before}, {"add", path, after}}
 }
 
+// raisesGeneration lists the built-in kinds whose generation rises with every change to their spec,
+// and with nothing else. A Deployment's rises with its annotations too. A Secret or a ConfigMap keeps
+// whatever generation it was created with.
+var raisesGeneration = []schema.GroupKind{
+	{Kind: "Pod"}, {Group: "batch", Kind: "Job"}, {Group: "batch", Kind: "CronJob"},
+	{Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"}, {Group: "apps", Kind: "ReplicaSet"},
+}
+
+// builtIn is not client-go's own scheme, to which many operators add their custom resources.
+var builtIn = sync.OnceValue(func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	utilruntime.Must(scheme.AddToScheme(s))
+	return s
+})
+
 // contentGuards test that nothing but metadata and status has changed.
 func contentGuards(gvk schema.GroupVersionKind, from document) (guards []operation, ok bool) {
-	// A Deployment's annotations raise its generation, so there it says nothing about the spec.
-	if generation := from.meta["generation"]; generation != nil && gvk.GroupKind() != (schema.GroupKind{Group: "apps", Kind: "Deployment"}) {
-		return []operation{{"test", "/metadata/generation", generation}}, true
+	custom := !builtIn().IsGroupRegistered(gvk.Group) && gvk.Group != "apiregistration.k8s.io"
+	if generation := from.meta["generation"]; generation != nil && (custom || slices.Contains(raisesGeneration, gvk.GroupKind())) {
+		guards = []operation{{"test", "/metadata/generation", generation}}
+		if spec, _ := from.rest["spec"].(map[string]any); gvk.GroupKind() == (schema.GroupKind{Kind: "Pod"}) {
+			guards = append(guards, operation{"test", "/spec/nodeName", spec["nodeName"]}) // Binding leaves the generation alone.
+		}
+		return guards, true
 	}
 	// Fields that are absent must stay so, and only the Go type knows their names.
-	goType, known := scheme.Scheme.AllKnownTypes()[gvk]
+	goType, known := builtIn().AllKnownTypes()[gvk]
 	if !known {
 		return nil, false
 	}

@@ -24,24 +24,17 @@ var patchable = []string{labels, annotations, finalizers, owners}
 
 // Plan is what to send in place of an Update.
 type Plan struct {
-	// Patches are tried in order until one passes its tests.
-	Patches []client.Patch
-	// Locked is true where the patch names the resourceVersion, as the Update would have.
-	Locked bool
+	// Locked names the resourceVersion, as the Update would have.
+	Locked client.Patch
 
-	wanted document
-}
-
-// Name is "locked" or "guarded".
-func (p *Plan) Name() string {
-	if p.Locked {
-		return "locked"
-	}
-	return "guarded"
+	gvk      schema.GroupVersionKind
+	from, to document
+	// mayPass is false where the change rests on the whole object.
+	mayPass bool
 }
 
 // New plans the patch from base to obj. It returns nil unless they differ, and only in labels,
-// annotations, finalizers and owner references. keepLock asks for a locked patch.
+// annotations, finalizers and owner references. keepLock rules out a guarded patch.
 func New(gvk schema.GroupVersionKind, base, obj client.Object, keepLock bool) *Plan {
 	if _, partial := obj.(*metav1.PartialObjectMetadata); partial || obj.GetResourceVersion() == "" || sameMetadata(base, obj) {
 		return nil
@@ -51,25 +44,25 @@ func New(gvk schema.GroupVersionKind, base, obj client.Object, keepLock bool) *P
 	if !fromOK || !toOK || !from.equal(to, patchable...) || from.equal(to) {
 		return nil
 	}
-	plan := &Plan{wanted: to}
-	// Letting an object go, adopting it and releasing it are decisions that rest on all of it.
-	removesFinalizer := slices.ContainsFunc(base.GetFinalizers(), func(f string) bool { return !slices.Contains(obj.GetFinalizers(), f) })
-	if !keepLock && !removesFinalizer && reflect.DeepEqual(from.meta[owners], to.meta[owners]) {
-		plan.Patches = guarded(gvk, from, to)
-	}
-	if plan.Patches == nil {
-		plan.Patches, plan.Locked = locked(from, to, obj.GetResourceVersion()), true
-	}
-	if plan.Patches == nil {
+	patches := locked(from, to, obj.GetResourceVersion())
+	if patches == nil {
 		return nil
 	}
-	return plan
+	// Letting an object go, adopting it and releasing it are decisions that rest on all of it.
+	removesFinalizer := slices.ContainsFunc(base.GetFinalizers(), func(f string) bool { return !slices.Contains(obj.GetFinalizers(), f) })
+	return &Plan{
+		Locked: patches[0], gvk: gvk, from: from, to: to,
+		mayPass: !keepLock && !removesFinalizer && reflect.DeepEqual(from.meta[owners], to.meta[owners]),
+	}
 }
 
-// Explains reports whether response is just what the patch was meant to store.
-func (p *Plan) Explains(response client.Object) bool {
-	got, ok := read(response)
-	return ok && got.equal(p.wanted, "generation", "managedFields")
+// Guarded gives the patches that may pass another writer, to be tried until one passes its tests.
+// There are none where the change, or the kind, needs the lock.
+func (p *Plan) Guarded() []client.Patch {
+	if !p.mayPass {
+		return nil
+	}
+	return guarded(p.gvk, p.from, p.to)
 }
 
 // sameMetadata spares most Updates the conversion to JSON values.
@@ -99,6 +92,11 @@ func read(obj client.Object) (d document, ok bool) {
 		switch value := d.meta[field].(type) {
 		case map[string]any:
 			size = len(value)
+			for _, entry := range value {
+				if _, isText := entry.(string); !isText {
+					return d, false // An Update stores a null as "", where a patch would remove the key.
+				}
+			}
 		case []any:
 			size = len(value)
 		case nil:

@@ -1,11 +1,9 @@
 package proxy
 
 import (
-	"math"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,14 +45,14 @@ type version struct {
 // store remembers the versions that have passed, because a write is judged against what its client read.
 type store struct {
 	mu       sync.Mutex
-	newest   *budget[objectKey]
-	replaced *budget[versionKey]
+	newest   *history.Budget[objectKey, version]
+	replaced *history.Budget[versionKey, version]
 	byUID    map[types.UID]objectKey
 }
 
 func newStore(newestBytes, replacedBytes int) *store {
-	s := &store{byUID: map[types.UID]objectKey{}, replaced: newBudget[versionKey](replacedBytes, func(version) {})}
-	s.newest = newBudget[objectKey](newestBytes, func(v version) {
+	s := &store{byUID: map[types.UID]objectKey{}, replaced: history.NewBudget[versionKey, version](replacedBytes, nil)}
+	s.newest = history.NewBudget[objectKey](newestBytes, func(v version) {
 		if s.byUID[v.UID] == keyOf(v.Object) {
 			delete(s.byUID, v.UID)
 		}
@@ -76,15 +74,15 @@ func (s *store) add(obj *wire.Object, deleted bool) *wire.Object {
 		if earlier, ok := s.replaced.Get(versionKey{key, obj.ResourceVersion}); ok {
 			return earlier.Object
 		}
-		s.replaced.put(versionKey{key, obj.ResourceVersion}, next)
+		s.replaced.Put(versionKey{key, obj.ResourceVersion}, next, obj.Size())
 		return obj
 	default:
-		s.replaced.put(versionKey{key, last.ResourceVersion}, last)
+		s.replaced.Put(versionKey{key, last.ResourceVersion}, last, last.Size())
 		if next.editedAt = last.editedAt; last.Generation != obj.Generation {
 			next.editedAt = time.Now()
 		}
 	}
-	s.newest.put(key, next)
+	s.newest.Put(key, next, obj.Size())
 	s.byUID[obj.UID] = key
 	return obj
 }
@@ -140,27 +138,4 @@ func (s *store) topOwner(obj *wire.Object) version {
 		top = owner
 	}
 	return top
-}
-
-// budget is an LRU cache that is bounded in bytes.
-type budget[K comparable] struct {
-	*simplelru.LRU[K, version]
-	free int
-}
-
-func newBudget[K comparable](bytes int, removed func(version)) *budget[K] {
-	b := &budget[K]{free: bytes}
-	b.LRU, _ = simplelru.NewLRU(math.MaxInt, func(_ K, v version) { // It fails only for a size below one.
-		b.free += v.Size()
-		removed(v)
-	})
-	return b
-}
-
-func (b *budget[K]) put(key K, v version) {
-	b.Remove(key)
-	b.Add(key, v)
-	for b.free -= v.Size(); b.free < 0 && b.Len() > 1; {
-		b.RemoveOldest()
-	}
 }

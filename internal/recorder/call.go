@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconciletrace/reconciletrace/internal/diff"
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
@@ -180,9 +180,12 @@ func (c *Call) End(response Response) (record schema.Call) {
 	if c.record.IsWrite() && c.record.Failed() {
 		c.logFailure()
 	}
-	c.rec.later(eventPatience, c.finish)
+	c.rec.later(eventPatience, c.bytes, c.finish)
 	return record
 }
+
+// bytes is the memory that the call holds while its span waits.
+func (c *Call) bytes() int { return c.base.Bytes() + c.sent.Bytes() + c.response.Bytes() }
 
 // Kept returns the copy that End made of a borrowed response, if it got that far.
 func (c *Call) Kept() history.Version {
@@ -194,12 +197,12 @@ func (c *Call) Kept() history.Version {
 
 // copyResponse copies no more than the diff against the base has shown to be new.
 func (c *Call) copyResponse() history.Version {
-	if !c.base.Known() || c.sent.Known() || c.base.Transformed || c.storedNothing && c.record.Version != c.base.ResourceVersion() {
+	if !c.base.Known() || c.sent.Known() || c.base.Transformed || c.base.Shared || c.storedNothing && c.record.Version != c.base.ResourceVersion() {
 		return history.Copy(c.response.Object)
 	}
 	same := func(section string) bool {
 		return !slices.ContainsFunc(c.record.Changed(), func(change schema.Change) bool {
-			return change.Op == schema.Truncated || diff.Under(change.Path, section)
+			return change.Op == schema.Truncated || fieldpath.Under(change.Path, section)
 		})
 	}
 	return history.CopySince(c.base.Object, c.response.Object, same("spec"), same("status"))
@@ -252,12 +255,7 @@ func (c *Call) changedSomething() bool {
 func (p *Pass) noteCall(c *Call, err error) bool {
 	record := &c.record
 	p.inFlight = c.outer
-	if err != nil {
-		if len(p.apiErrors) == maxReadLines {
-			p.apiErrors = p.apiErrors[1:]
-		}
-		p.apiErrors = append(p.apiErrors, err)
-	}
+	p.noteAnswer(record.Object, err)
 	failed := record.Failed() && !record.Harmless()
 	if !record.IsWrite() || record.DryRun {
 		return p.admitChild(failed)
@@ -293,7 +291,7 @@ func (c *Call) logFailure() {
 		log = log.V(1)
 	}
 	log.Info("Write failed", "call", c.record.SpanName(), "object", c.record.Object.String(),
-		"outcome", string(c.record.Outcome), "reason", c.notes.Failure.Reason, "site", c.record.Site)
+		"outcome", string(c.record.Outcome), "reason", c.notes.Failure.String(), "site", c.record.Site)
 }
 
 // finish ends the span once the versions around the call are known, or time is up.

@@ -40,7 +40,6 @@ type Controller struct {
 	finished   int64
 	// starved is the wait at which a queued key is next reported.
 	starved  time.Duration
-	previous *simplelru.LRU[Key, []sighting]
 	filtered filteredEvents
 	// acted is, by UID, the latest version that queued a key, for kinds with several handlers.
 	acted *simplelru.LRU[string, string]
@@ -58,20 +57,19 @@ type keyState struct {
 	current  *convergence
 }
 
-// rememberedKeys bounds the keys whose previous reads are kept for comparison.
-const rememberedKeys = 1024
+// actedObjects bounds Controller.acted.
+const actedObjects = 1024
 
 // Controller starts recording a controller.
 func (r *Recorder) Controller(name string) *Controller {
 	metrics.AddController(name)
 	c := &Controller{
-		rec:      r,
-		name:     name,
-		watches:  map[kschema.GroupKind]*Watch{},
-		keys:     map[Key]*keyState{},
-		open:     map[Key]*keyState{},
-		previous: newLRU[Key, []sighting](rememberedKeys),
-		acted:    newLRU[string, string](rememberedKeys),
+		rec:     r,
+		name:    name,
+		watches: map[kschema.GroupKind]*Watch{},
+		keys:    map[Key]*keyState{},
+		open:    map[Key]*keyState{},
+		acted:   newLRU[string, string](actedObjects),
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

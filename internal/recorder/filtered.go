@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -102,6 +103,11 @@ func (c *Controller) queuedBy(event schema.Filtered) bool {
 // theirChanges diffs two versions and says who made each change, and most of them.
 func (r *Recorder) theirChanges(kind string, from, to history.Version) ([]schema.Change, writer) {
 	changes := r.Differ.Objects(kind, from.Object, to.Object)
+	if from.Transformed != to.Transformed { // What a transform hides would seem to have come or gone.
+		changes = slices.DeleteFunc(changes, func(c schema.Change) bool {
+			return c.Op == schema.Add && from.Transformed || c.Op == schema.Remove && to.Transformed
+		})
+	}
 	top := diff.Attribute(changes, from.ManagedFields(), to.ManagedFields())
 	return changes, writer{top.Manager, top.Subresource}
 }

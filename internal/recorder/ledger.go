@@ -3,13 +3,17 @@ package recorder
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"go.opentelemetry.io/otel/trace"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
@@ -20,7 +24,7 @@ const (
 	ledgerSize     = 4096
 	maxUnseen      = 1024
 	maxManagers    = 64
-	tombstonesKept = 128
+	tombstoneBytes = 2 << 20
 	// forgetUnseen bounds the memory of a write that the cache's selector keeps out for good.
 	forgetUnseen = time.Minute
 )
@@ -47,9 +51,35 @@ func (w *ownWrite) cause() *schema.Cause {
 // unseenWrite is a write that the cache may not show yet.
 type unseenWrite struct {
 	*ownWrite
-	// created is the new object, kept to tell which lists should have held it.
-	created client.Object
+	created *newObject
 	goType  reflect.Type
+}
+
+// newObject is enough of a created object to tell which lists should have held it.
+type newObject struct {
+	namespace string
+	labels    labels.Set
+	owner     metav1.OwnerReference
+}
+
+func describeNew(obj client.Object) *newObject {
+	return &newObject{obj.GetNamespace(), obj.GetLabels(), ptr.Deref(metav1.GetControllerOfNoCopy(obj), metav1.OwnerReference{})}
+}
+
+// selectedBy reports whether a cached list should hold the object. Only the informer may run an
+// index's function, so the one index that is recognised is the usual one, by owner.
+func (o *newObject) selectedBy(list *client.ListOptions) bool {
+	if list.Limit > 0 || list.Namespace != "" && list.Namespace != o.namespace {
+		return false
+	}
+	if list.FieldSelector != nil {
+		for _, term := range list.FieldSelector.Requirements() {
+			if o.owner.Name == "" || !slices.Contains([]string{o.owner.Name, string(o.owner.UID), o.namespace + "/" + o.owner.Name}, term.Value) {
+				return false
+			}
+		}
+	}
+	return list.LabelSelector == nil || list.LabelSelector.Matches(o.labels)
 }
 
 // missingFrom reports whether cached, which is nil where the cache has no such object, predates w.
@@ -75,7 +105,7 @@ type ledger struct {
 	mu         sync.Mutex
 	byVersion  *simplelru.LRU[ownVersion, *ownWrite]
 	byObject   *simplelru.LRU[string, *ownWrite]
-	tombstones *simplelru.LRU[types.NamespacedName, tombstone]
+	tombstones *history.Budget[types.NamespacedName, tombstone]
 	unseen     map[kschema.GroupVersionKind]map[types.NamespacedName]unseenWrite
 	managers   map[string]bool
 }
@@ -84,7 +114,7 @@ func newLedger(manager string) *ledger {
 	return &ledger{
 		byVersion:  newLRU[ownVersion, *ownWrite](ledgerSize),
 		byObject:   newLRU[string, *ownWrite](ledgerSize),
-		tombstones: newLRU[types.NamespacedName, tombstone](tombstonesKept),
+		tombstones: history.NewBudget[types.NamespacedName, tombstone](tombstoneBytes, nil),
 		unseen:     map[kschema.GroupVersionKind]map[types.NamespacedName]unseenWrite{},
 		managers:   map[string]bool{manager: true},
 	}
@@ -129,11 +159,12 @@ func (l *ledger) isOurs(manager string) bool {
 
 // bury keeps a deleted Pod under each name that its replacement may be created by.
 func (l *ledger) bury(pod client.Object, write *ownWrite) {
+	bytes := history.Version{Object: pod}.Bytes() // The informer is about to let go of it.
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, name := range []string{pod.GetName(), pod.GetGenerateName()} {
 		if name != "" {
-			l.tombstones.Add(types.NamespacedName{Namespace: pod.GetNamespace(), Name: name}, tombstone{pod, write})
+			l.tombstones.Put(types.NamespacedName{Namespace: pod.GetNamespace(), Name: name}, tombstone{pod, write}, bytes)
 		}
 	}
 }
@@ -141,7 +172,7 @@ func (l *ledger) bury(pod client.Object, write *ownWrite) {
 func (l *ledger) exhume(key types.NamespacedName) (tombstone, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	grave, found := l.tombstones.Peek(key)
+	grave, found := l.tombstones.Get(key)
 	l.tombstones.Remove(key)
 	return grave, found
 }

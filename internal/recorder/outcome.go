@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/diff"
+	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
@@ -29,6 +29,7 @@ func (c *Call) prepare(req Request) {
 	if obj != nil {
 		record.Object.UID, record.Owner = string(obj.GetUID()), controllerUID(obj)
 		record.BaseVersion = obj.GetResourceVersion()
+		c.pass.update(func() { c.pass.noteSecret(req.GVK, obj) })
 	}
 	if req.Verb == schema.Create && req.Subresource == "" {
 		if obj != nil {
@@ -117,7 +118,7 @@ func (c *Call) judge(response Response) {
 func (c *Call) judgeChange() {
 	record := &c.record
 	if c.base.Known() && (record.Version != c.base.ResourceVersion() || record.DryRun || c.finalized()) {
-		c.storedSince(c.base)
+		c.noteStored(c.base, c.response)
 	}
 	if !record.AsIntended && len(record.Intent) > 0 {
 		c.notes.Discarded = c.rec.Differ.Discarded(c.gvk.Kind, record.Subresource, record.Intent, c.base.Object, c.response.Object)
@@ -131,14 +132,18 @@ func (c *Call) judgeChange() {
 	}
 }
 
-// storedSince sets Stored to the response against an earlier version.
-func (c *Call) storedSince(earlier history.Version) {
-	record, response := &c.record, c.response.Object
-	// What the cache hides would look as if this write had added it.
-	if earlier.Transformed && c.feed != nil && reflect.TypeOf(earlier.Object) == reflect.TypeOf(response) {
-		response = c.feed.AsCached(response)
+// noteStored sets Stored to the difference between a version and the one that the write made.
+func (c *Call) noteStored(earlier, made history.Version) {
+	record := &c.record
+	record.Stored = c.rec.Differ.Objects(c.gvk.Kind, earlier.Object, made.Object)
+	if earlier.Transformed && !made.Transformed {
+		// What the cache hides would look as if this write had put it there.
+		record.Stored = slices.DeleteFunc(record.Stored, func(stored schema.Change) bool {
+			return stored.Op != schema.Remove && !slices.ContainsFunc(record.Intent, func(meant schema.Change) bool {
+				return fieldpath.Under(stored.Path, meant.Path) || fieldpath.Under(meant.Path, stored.Path)
+			})
+		})
 	}
-	record.Stored = c.rec.Differ.Objects(c.gvk.Kind, earlier.Object, response)
 	if record.AsIntended = len(record.Stored) > 0 && slices.Equal(record.Stored, record.Intent); record.AsIntended {
 		record.Stored = nil
 	}
@@ -207,9 +212,9 @@ func (c *Call) enter(passed bool) {
 		c.rec.ledger.bury(c.base.Object, write)
 	}
 	if c.feed != nil {
-		var created client.Object
-		if record.BaseVersion == "" {
-			created = c.response.Object
+		var created *newObject
+		if record.BaseVersion == "" && c.response.Known() {
+			created = describeNew(c.response.Object)
 		}
 		c.rec.ledger.expect(c.gvk, unseenWrite{write, created, c.goType})
 	}
@@ -228,6 +233,6 @@ func (c *Call) compareWithDeleted() {
 // differsForEveryPod reports whether the cluster, and not the Pod's creator, made a difference.
 func differsForEveryPod(change schema.Change) bool {
 	path := change.Path
-	chosen := diff.Under(path, "spec") || diff.Under(path, "metadata.labels") || diff.Under(path, "metadata.annotations")
+	chosen := fieldpath.Under(path, "spec") || fieldpath.Under(path, "metadata.labels") || fieldpath.Under(path, "metadata.annotations")
 	return change.Op != schema.Truncated && (!chosen || path == "spec.nodeName" || strings.Contains(path, "kube-api-access-"))
 }

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -42,8 +41,7 @@ type Pass struct {
 	notes  schema.ReconcileNotes
 	reading
 	inFlight inFlight
-	// apiErrors are kept to take their text out of the reconciler's own error.
-	apiErrors []error
+	vocabulary
 	// unwritten are the objects with a failed write, or a pending item, and no write since.
 	unwritten map[schema.Object]string
 	// latest is the key's own object after the reconcile's writes.
@@ -114,9 +112,17 @@ func (p *Pass) finish(result reconcile.Result, err error, returned bool) {
 	}
 	defer p.rec.Guard()
 	p.rec.goroutines.leave(p)
+	defer p.release()
 	defer p.controller.dismiss(p)
 	p.conclude(result, err, returned)
 	p.gatherNews()
+}
+
+// release lets go of what the reconcile handled, since a goroutine may keep its context for ever.
+func (p *Pass) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reading, p.vocabulary, p.unwritten = reading{}, vocabulary{}, nil
 }
 
 func (p *Pass) conclude(result reconcile.Result, err error, returned bool) {
@@ -139,9 +145,7 @@ func (p *Pass) conclude(result reconcile.Result, err error, returned bool) {
 	}
 	p.record.Reads = p.readsText()
 	p.linkTriggers()
-	if err != nil {
-		p.record.Error = redact.Message(err, p.apiErrors)
-	}
+	p.record.Error = p.filter().Message(err, p.answers)
 }
 
 func (c *Controller) dismiss(pass *Pass) {

@@ -7,13 +7,13 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/diff"
 	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -33,11 +33,11 @@ type Read struct {
 	Subresource string
 	// List holds a list's options.
 	List *client.ListOptions
-	// Count is the number of objects read. End may be given fewer.
-	Count int
 	// Live is set once a request has left for the API server.
 	Live atomic.Bool
 
+	// count is the number of objects read. End may be given fewer.
+	count  int
 	rec    *Recorder
 	ctx    context.Context
 	pass   *Pass
@@ -54,6 +54,8 @@ type reading struct {
 	count       int
 	primaryRead bool
 	sightings   []sighting
+	// sighted is the bytes of the copies among them.
+	sighted int
 }
 
 func (r *reading) readsText() schema.Reads {
@@ -86,6 +88,13 @@ func (r *Recorder) BeginRead(ctx context.Context, read *Read, feed *history.Feed
 	pass.update(func() {
 		read.outer, pass.inFlight = pass.inFlight, inFlight{verb: read.Verb, noun: read.GVK.Kind, site: read.site, read: read}
 	})
+}
+
+// Saw is called with each object that was read, before End.
+func (read *Read) Saw(obj client.Object) {
+	if read.count++; isSecret(read.GVK) {
+		read.pass.update(func() { read.pass.noteSecret(read.GVK, obj) })
+	}
 }
 
 // End is called with what was read. feed served it, and is nil for a live read.
@@ -133,9 +142,9 @@ func (c *Controller) mayReconcile(kind kschema.GroupKind) bool {
 
 func (p *Pass) noteRead(read *Read, feed *history.Feed, found []history.Version, isPrimary bool) {
 	if p.count++; p.count <= maxReadLines {
-		line := schema.Read{Verb: read.Verb, Kind: read.GVK.Kind, Namespace: clip(read.Key.Namespace), Name: clip(read.Key.Name), Count: read.Count}
+		line := schema.Read{Verb: read.Verb, Kind: read.GVK.Kind, Namespace: clip(read.Key.Namespace), Name: clip(read.Key.Name), Count: read.count}
 		if read.List != nil {
-			line.Selector = selectorText(read.List)
+			line.Selector = clip(redact.Selector(read.List.LabelSelector, read.List.FieldSelector))
 		} else if len(found) > 0 {
 			line.Version = found[0].ResourceVersion()
 		}
@@ -154,22 +163,6 @@ func (p *Pass) noteRead(read *Read, feed *history.Feed, found []history.Version,
 		p.sight(read.GVK, client.ObjectKeyFromObject(version.Object), version, false)
 		p.noteLagging(read.GVK.GroupKind(), version.Object)
 	}
-}
-
-// selectorText leaves out a field selector's values, which an index may have taken from any field.
-func selectorText(list *client.ListOptions) (text string) {
-	if list.LabelSelector != nil {
-		text = list.LabelSelector.String()
-	}
-	if list.FieldSelector != nil {
-		for _, term := range list.FieldSelector.Requirements() {
-			if text != "" {
-				text += ","
-			}
-			text += "field:" + term.Field
-		}
-	}
-	return clip(text)
 }
 
 func (p *Pass) notePrimary(kind kschema.GroupKind, feed *history.Feed, found []history.Version) {
@@ -236,24 +229,10 @@ func (p *Pass) noteMissed(read *Read, feed *history.Feed, found []history.Versio
 		}
 	}
 	for _, w := range read.unseen {
-		if w.created != nil && w.version != "" && selects(read.List, feed, w.created) {
+		if w.created != nil && w.version != "" && w.created.selectedBy(read.List) {
 			check(w, history.Version{})
 		}
 	}
-}
-
-func selects(list *client.ListOptions, feed *history.Feed, obj client.Object) bool {
-	if list.Limit > 0 || list.Namespace != "" && list.Namespace != obj.GetNamespace() {
-		return false
-	}
-	if list.FieldSelector != nil {
-		for _, term := range list.FieldSelector.Requirements() {
-			if !feed.Indexed(obj, term.Field, term.Value) {
-				return false
-			}
-		}
-	}
-	return list.LabelSelector == nil || list.LabelSelector.Matches(labels.Set(obj.GetLabels()))
 }
 
 // announce records the informer that this read started, if it did.
@@ -270,7 +249,7 @@ func (read *Read) announce(feed *history.Feed) {
 		record.Controller, parent = read.pass.controller.name, under(read.pass.span.SpanContext())
 	}
 	rec, start, end := read.rec, read.start, time.Now()
-	rec.later(informerPatience, func(timeUp bool) bool {
+	rec.later(informerPatience, func() int { return 0 }, func(timeUp bool) bool {
 		if record.Declared = feed.Declared.Load(); record.Declared || timeUp {
 			rec.emit(parent, &record, start, end, "")
 			return true

@@ -6,6 +6,7 @@ package recorder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/diff"
 	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -35,6 +37,8 @@ type Config struct {
 	Log    logr.Logger
 	// Manager is the field manager of a write that names none.
 	Manager string
+	// WholeMessages records errors as they are.
+	WholeMessages bool
 	// StallAfter is when work is overdue, and SettleAfter how much quiet ends a convergence.
 	StallAfter, SettleAfter time.Duration
 }
@@ -50,6 +54,7 @@ type Recorder struct {
 	tracer trace.Tracer
 	seq    atomic.Int64
 	ledger *ledger
+	memory *memory
 
 	backlog    backlog
 	goroutines goroutines
@@ -72,6 +77,7 @@ func New(config Config) *Recorder {
 		Config: config,
 		tracer: config.Provider.Tracer(schema.ScopeName, trace.WithInstrumentationVersion(fmt.Sprint(schema.Version))),
 		ledger: newLedger(config.Manager),
+		memory: newMemory(config.History),
 	}
 }
 
@@ -80,7 +86,7 @@ func New(config Config) *Recorder {
 func (r *Recorder) Guard() {
 	if problem := recover(); problem != nil && r != nil {
 		r.panicked.Do(func() {
-			r.Log.Error(fmt.Errorf("%v", problem), "Tracing hit a bug and lost a span; the operator is unaffected",
+			r.Log.Error(errors.New(redact.Filter{Whole: r.WholeMessages}.Text(fmt.Sprint(problem))), "Tracing hit a bug and lost a span; the operator is unaffected",
 				"stack", string(debug.Stack()))
 		})
 	}

@@ -1,7 +1,6 @@
 package recorder
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
@@ -24,15 +23,23 @@ func (c *Call) explain(timeUp bool) bool {
 		return true
 	}
 	replaced := c.base
-	if c.feed != nil && (!record.Locked || record.Patch == "guarded") {
+	if mayPass := !record.Locked || record.Patch == "guarded"; c.feed != nil && (mayPass || c.base.Transformed) {
 		before, arrived := c.feed.Replaced(types.UID(record.Object.UID), record.Version)
 		if !arrived && !timeUp {
 			return false
 		}
-		if before.Known() && history.Older(c.base.ResourceVersion(), before.ResourceVersion()) {
+		passed := mayPass && before.Known() && history.Older(c.base.ResourceVersion(), before.ResourceVersion())
+		if passed {
 			replaced = before
-			replaced.Transformed = before.Fields != nil
-			c.explainPassing(replaced)
+		}
+		// Only the informer may run the operator's transform, so its own version is compared.
+		if made := c.feed.Arrival(types.UID(record.Object.UID), record.Version); replaced.Transformed && made.Known() {
+			c.noteStored(replaced, made)
+		} else if passed {
+			c.noteStored(replaced, c.response)
+		}
+		if passed && c.base.Known() {
+			c.nameRival(replaced, replaced.Arrived, c.rec.ledger.author(ownVersion{record.Object.UID, replaced.ResourceVersion()}, false))
 		}
 	}
 	if !replaced.Known() {
@@ -49,14 +56,6 @@ func (c *Call) explain(timeUp bool) bool {
 func attributeRemovals(changes []schema.Change, before []metav1.ManagedFieldsEntry) {
 	if slices.ContainsFunc(changes, func(change schema.Change) bool { return change.Op == schema.Remove }) {
 		diff.Attribute(changes, before, nil)
-	}
-}
-
-// explainPassing describes an unlocked write that replaced a newer version than its caller had read.
-func (c *Call) explainPassing(replaced history.Version) {
-	c.storedSince(replaced)
-	if c.base.Known() {
-		c.nameRival(replaced, replaced.Arrived, c.rec.ledger.author(ownVersion{c.record.Object.UID, replaced.ResourceVersion()}, false))
 	}
 }
 
@@ -102,11 +101,8 @@ func (c *Call) nameRival(winner history.Version, since time.Time, own *ownWrite)
 	var by writer
 	if winner.Known() {
 		rival.Relation, rival.Version = schema.Outsider, winner.ResourceVersion()
-		if base := c.base; base.Known() {
-			if winner.Fields != nil && !base.Transformed && reflect.TypeOf(base.Object) == reflect.TypeOf(winner.Object) {
-				base = history.Version{Object: c.feed.AsCached(base.Object), Fields: base.ManagedFields()}
-			}
-			rival.Changes, by = c.rec.theirChanges(c.gvk.Kind, base, winner)
+		if c.base.Known() {
+			rival.Changes, by = c.rec.theirChanges(c.gvk.Kind, c.base, winner)
 		}
 	}
 	if own != nil {

@@ -2,13 +2,11 @@ package recorder
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
@@ -19,8 +17,10 @@ func (p *Pass) Pending(ctx context.Context, obj client.Object, step schema.Pendi
 	if obj != nil {
 		step.Version = obj.GetResourceVersion()
 	}
-	step.Item, step.Current, step.Desired = clip(step.Item), clip(step.Current), clip(step.Desired)
-	p.update(func() { p.leaveUnwritten(step.Object, leftPending) })
+	p.update(func() {
+		p.leaveUnwritten(step.Object, leftPending)
+		p.vet(&step.Item, &step.Current, &step.Desired)
+	})
 	p.instant(ctx, &step)
 }
 
@@ -28,8 +28,15 @@ func (p *Pass) Pending(ctx context.Context, obj client.Object, step schema.Pendi
 func (p *Pass) Schedule(ctx context.Context, obj client.Object, step schema.Schedule) {
 	defer p.rec.Guard()
 	step.Object = p.subject(obj)
-	step.Decision, step.Policy, step.Reason = clip(step.Decision), clip(step.Policy), clip(step.Reason)
+	p.update(func() { p.vet(&step.Decision, &step.Policy, &step.Reason) })
 	p.instant(ctx, &step)
+}
+
+// vet makes a step's strings fit to record. The lock is held.
+func (p *Pass) vet(texts ...*string) {
+	for _, text := range texts {
+		*text = clip(p.filter().Explicit(*text))
+	}
 }
 
 func (p *Pass) instant(ctx context.Context, record schema.Record) {
@@ -79,14 +86,13 @@ func (p *Pass) beginAction(ctx context.Context, obj client.Object, record *schem
 
 func (p *Pass) endAction(span trace.Span, record *schema.Action, outer inFlight, err error) {
 	defer p.rec.Guard()
-	var apiErrors []error
-	p.update(func() { p.inFlight, apiErrors = outer, slices.Clone(p.apiErrors) })
+	p.update(func() { p.inFlight, record.Error = outer, p.filter().Message(err, p.answers) })
 	if span == nil {
 		return
 	}
 	defer span.End()
 	if err != nil {
-		record.Result, record.Error = schema.Failed, redact.Message(err, apiErrors)
+		record.Result = schema.Failed
 	}
 	failure := ""
 	if record.Result != schema.Done {

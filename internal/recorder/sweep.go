@@ -23,9 +23,9 @@ const (
 type sweeper struct {
 	armed atomic.Bool
 
-	mu     sync.Mutex
-	closed bool
-	tidied time.Time
+	mu              sync.Mutex
+	closed          bool
+	tidied, weighed time.Time
 	// busy is the last time that anything was open; memory is tidied for a while after.
 	busy time.Time
 }
@@ -53,6 +53,10 @@ func (r *Recorder) sweep(woken bool) {
 		s.tidied = now
 		r.History.Expire(now.Add(-keepVersions))
 		r.ledger.forgetSeen(r.History, now)
+	}
+	if now.Sub(s.weighed) >= keepVersions {
+		s.weighed = now
+		r.memory.reweigh()
 	}
 	open := r.backlog.retry(false)
 	for _, controller := range r.allControllers() {
@@ -89,27 +93,32 @@ func (r *Recorder) allControllers() []*Controller {
 	return slices.Clone(r.controllers)
 }
 
-// maxBacklog bounds the spans that wait; past it they are finished with what is known.
-const maxBacklog = 1024
+// These bound the spans that wait; past them a span is finished with what is known.
+const (
+	maxBacklog   = 1024
+	backlogBytes = 8 << 20
+)
 
 // backlog holds the spans that wait for something to arrive.
 type backlog struct {
 	mu      sync.Mutex
 	waiting []unfinished
+	bytes   int
 }
 
 type unfinished struct {
 	// finish reports whether it ended the span, which it must when told that time is up.
 	finish   func(timeUp bool) bool
 	deadline time.Time
+	bytes    int
 }
 
 // later finishes a span now if it can, otherwise within patience.
-func (r *Recorder) later(patience time.Duration, finish func(timeUp bool) bool) {
+func (r *Recorder) later(patience time.Duration, bytes func() int, finish func(timeUp bool) bool) {
 	if finish(false) {
 		return
 	}
-	if !r.backlog.add(unfinished{finish, time.Now().Add(patience)}) {
+	if !r.backlog.add(unfinished{finish, time.Now().Add(patience), bytes()}) {
 		finish(true)
 	}
 	r.Wake()
@@ -118,10 +127,10 @@ func (r *Recorder) later(patience time.Duration, finish func(timeUp bool) bool) 
 func (b *backlog) add(u unfinished) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.waiting) >= maxBacklog {
+	if len(b.waiting) >= maxBacklog || b.bytes+u.bytes > backlogBytes {
 		return false
 	}
-	b.waiting = append(b.waiting, u)
+	b.waiting, b.bytes = append(b.waiting, u), b.bytes+u.bytes
 	return true
 }
 
@@ -137,6 +146,9 @@ func (b *backlog) retry(timeUp bool) bool {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.waiting = append(waiting, b.waiting...)
+	b.waiting, b.bytes = append(waiting, b.waiting...), 0
+	for _, u := range b.waiting {
+		b.bytes += u.bytes
+	}
 	return len(b.waiting) > 0
 }

@@ -1,34 +1,27 @@
-// Package redact turns errors and warnings into what may be recorded. The API server and its
-// webhooks quote the values that they refuse, so none of their free text is kept.
 package redact
 
 import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"regexp"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/reconciletrace/reconciletrace/internal/diff"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
 const maxCauses = 16
 
 var (
-	// A webhook may put any text where a reason belongs.
-	identifier      = regexp.MustCompile(`^[A-Z][A-Za-z]{0,63}$`)
 	conflictManager = regexp.MustCompile(`^conflict with "([^"]{1,128})"`)
-	rbacDenial      = regexp.MustCompile(`forbidden: User "[^"]*" cannot \w+ resource "([a-z0-9.-]+)`)
 	pluralResource  = regexp.MustCompile(`^[a-z][a-z0-9-]{0,62}$`)
 )
 
-// Failure describes err without its text. An error that is no answer from the server has no code,
-// and the reason "Canceled", "Timeout" or "Connection".
+// Failure describes err without its text, in which the server and its webhooks quote the values that
+// they refuse. An error that is no answer from the server has no code, and the reason "Canceled", "Timeout" or "Connection".
 func Failure(err error) schema.Failure {
 	if err == nil {
 		return schema.Failure{}
@@ -37,7 +30,10 @@ func Failure(err error) schema.Failure {
 	if !errors.As(err, &answer) {
 		return schema.Failure{Reason: brokenReason(err)}
 	}
-	status := answer.Status()
+	return refusal(answer.Status())
+}
+
+func refusal(status metav1.Status) schema.Failure {
 	failure := schema.Failure{Code: int64(status.Code), Reason: reason(status)}
 	if status.Details != nil {
 		failure.Causes = causes(status.Details.Causes)
@@ -45,9 +41,13 @@ func Failure(err error) schema.Failure {
 			failure.Resource = status.Details.Kind
 		}
 	}
-	if status.Code == http.StatusForbidden {
-		if m := rbacDenial.FindStringSubmatch(status.Message); m != nil {
-			failure.RBAC, failure.Resource = true, m[1]
+	if classify(&failure, status.Message); failure.Class != "" || status.Details == nil {
+		return failure
+	}
+	for _, cause := range status.Details.Causes {
+		if immutable.MatchString(cause.Message) {
+			failure.Class, failure.Name = schema.Immutable, serverPath(cause.Field)
+			break
 		}
 	}
 	return failure
@@ -63,8 +63,11 @@ func brokenReason(err error) string {
 	return "Connection"
 }
 
+// isIdentifier is needed because a webhook may put any text where a reason belongs.
+func isIdentifier(text string) bool { return isPlain(text) && text[0] <= 'Z' }
+
 func reason(status metav1.Status) string {
-	if identifier.MatchString(string(status.Reason)) {
+	if isIdentifier(string(status.Reason)) {
 		return string(status.Reason)
 	}
 	// A webhook's denial often has only a code.
@@ -77,7 +80,10 @@ func reason(status metav1.Status) string {
 func causes(all []metav1.StatusCause) []schema.FieldCause {
 	var kept []schema.FieldCause
 	for _, c := range all[:min(len(all), maxCauses)] {
-		cause := schema.FieldCause{Type: identifier.FindString(string(c.Type)), Field: diff.ServerPath(c.Field)}
+		cause := schema.FieldCause{Field: serverPath(c.Field)}
+		if isIdentifier(string(c.Type)) {
+			cause.Type = string(c.Type)
+		}
 		if m := conflictManager.FindStringSubmatch(c.Message); m != nil && c.Type == metav1.CauseTypeFieldManagerConflict {
 			cause.Manager = m[1]
 		}

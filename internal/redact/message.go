@@ -11,16 +11,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+
+	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 
-const (
-	// maxMessage is the length in bytes at which a message is cut.
-	maxMessage = 512
-	// headLength is how much of an API error's text gives away a copy that was cut short or edited.
-	headLength = 24
-	// unseen stands for the rest of a message, from where an API error of unknown length starts.
-	unseen = "[API error]"
-)
+// headLength is how much of an API error's text gives away a copy that was cut short or edited.
+const headLength = 24
 
 // apiWording finds the start of an API error by the phrases of the server and its admission chain.
 var apiWording = regexp.MustCompile(`(?i)` + strings.Join([]string{
@@ -43,38 +39,64 @@ var apiWording = regexp.MustCompile(`(?i)` + strings.Join([]string{
 // statusDump finds a Status that was printed field by field, which shows more than its messages.
 var statusDump = regexp.MustCompile(`&?(?:\w+\.)?\bStatus(?:Error)?\{|\{(?:ErrStatus:|TypeMeta:|\\*"ErrStatus|\\*"kind\\*":\\*"Status\b)`)
 
-// Message is the operator's own part of err's text. Each API error in it, however it was wrapped or
-// formatted, gives way to its reason in brackets. Seen are the errors that the operator's calls
-// returned, since formatting with %v leaves nothing to unwrap.
-func Message(err error, seen []error) string {
+// Message filters err's text. Each API error in it, however it was wrapped or formatted, gives way to
+// its cause in brackets. answers are the errors that the operator's calls returned, since formatting
+// with %v leaves nothing to unwrap.
+func (f Filter) Message(err error, answers []error) string {
 	if err == nil {
 		return ""
 	}
 	text := err.Error()
-	known := quotations(append([]error{err}, seen...))
-	for _, q := range known {
-		text = strings.ReplaceAll(text, q.text, "["+q.reason+"]")
+	if f.Whole {
+		return bounded(text)
 	}
-	text = text[:min(len(text), 2*maxMessage)] // The margin keeps a phrase whole at the bound.
-	end := len(text)
+	known := quotations(append([]error{err}, answers...))
+	var out strings.Builder
+	for text != "" && out.Len() <= maxMessage {
+		own, cause, rest := cutAPIError(text, known)
+		out.WriteString(f.text(own))
+		if cause != "" {
+			out.WriteString("[" + cause + "]")
+		}
+		text = rest
+	}
+	return bounded(out.String())
+}
+
+// cutAPIError splits text around the first API error in it. One whose end is unknown takes the rest.
+func cutAPIError(text string, known []quotation) (before, cause, after string) {
+	before = text
+	for _, q := range known {
+		if i := strings.Index(text, q.text); i >= 0 && i < len(before) {
+			before, cause, after = text[:i], q.cause, text[i+len(q.text):]
+		}
+	}
+	// The margin keeps a phrase whole, and lets masked words make room for others.
+	const margin = 16 * maxMessage
+	if len(before) > margin {
+		before, cause, after = before[:strings.LastIndexAny(before[:margin], " \n")+1], "…", ""
+	}
+	start := len(before)
 	for _, telltale := range []*regexp.Regexp{apiWording, statusDump} {
-		if at := telltale.FindStringIndex(text); at != nil {
-			end = min(end, at[0])
+		if at := telltale.FindStringIndex(before); at != nil {
+			start = min(start, at[0])
 		}
 	}
 	for _, q := range known {
-		if i := strings.Index(text, q.text[:min(len(q.text), headLength)]); i >= 0 && len(q.text) > headLength {
-			end = min(end, i)
+		if i := strings.Index(before, q.text[:min(len(q.text), headLength)]); i >= 0 && len(q.text) > headLength {
+			start = min(start, i)
 		}
 	}
-	if end < len(text) {
-		text = text[:end] + unseen
+	if start == len(before) {
+		return before, cause, after
 	}
-	return bounded(text)
+	var failure schema.Failure
+	classify(&failure, text[start:])
+	return before[:start], cmp.Or(failure.Cause(), "API error"), ""
 }
 
 // A quotation is one way in which an API error's text may appear.
-type quotation struct{ text, reason string }
+type quotation struct{ text, cause string }
 
 // quotations lists them for every API error in errs, longest first.
 func quotations(errs []error) []quotation {
@@ -86,7 +108,7 @@ func quotations(errs []error) []quotation {
 				messages = append(messages, cause.Message)
 			}
 		}
-		why := reason(status)
+		why := refusal(status).String()
 		for _, message := range messages {
 			if message == "" {
 				continue
@@ -119,11 +141,4 @@ func statuses(found []metav1.Status, errs []error) []metav1.Status {
 		}
 	}
 	return found
-}
-
-func bounded(text string) string {
-	if len(text) > maxMessage {
-		return strings.ToValidUTF8(text[:maxMessage], "") + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
 }

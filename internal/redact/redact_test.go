@@ -35,12 +35,16 @@ func TestFailure(t *testing.T) {
 		want schema.Failure
 	}{
 		{fmt.Errorf("wrapped: %w", invalid), schema.Failure{Code: 422, Reason: "Invalid", Causes: []schema.FieldCause{{Type: "FieldValueInvalid", Field: "spec.x"}}}},
-		{denied, schema.Failure{Code: 400, Reason: "BadRequest"}},
-		{apierrors.NewForbidden(pods, "db", errors.New(`User "u" cannot patch resource "pods/status" in API group ""`)), schema.Failure{Code: 403, Reason: "Forbidden", Resource: "pods", RBAC: true}},
+		{denied, schema.Failure{Code: 400, Reason: "BadRequest", Class: schema.WebhookDenied, Name: "w"}},
+		{apierrors.NewForbidden(pods, "db", errors.New(`User "u" cannot patch resource "pods/status" in API group ""`)), schema.Failure{Code: 403, Reason: "Forbidden", Resource: "pods", RBAC: true, Class: schema.NotPermitted, Verb: "patch"}},
 		{apierrors.NewForbidden(pods, "db", errors.New("exceeded quota")), schema.Failure{Code: 403, Reason: "Forbidden", Resource: "pods"}},
 		{
 			apierrors.NewApplyConflict([]metav1.StatusCause{{Type: metav1.CauseTypeFieldManagerConflict, Message: `conflict with "helm" using v1`, Field: `.spec.users[name="MARK"].role`}}, "MARK"),
 			schema.Failure{Code: 409, Reason: "Conflict", Causes: []schema.FieldCause{{Type: "FieldManagerConflict", Field: "spec.users[*].role", Manager: "helm"}}},
+		},
+		{
+			apierrors.NewForbidden(pods, "db", errors.New(`error looking up service account prod/agent: serviceaccount "agent" not found`)),
+			schema.Failure{Code: 403, Reason: "Forbidden", Resource: "pods", Class: schema.Missing, Kind: "ServiceAccount", Name: "agent"},
 		},
 		{&url.Error{Err: context.Canceled}, schema.Failure{Reason: "Canceled"}},
 		{&url.Error{Err: context.DeadlineExceeded}, schema.Failure{Reason: "Timeout"}},
@@ -79,7 +83,7 @@ func TestMessageHoldsNoAPIText(t *testing.T) {
 		seen []error
 	}{{invalid, []error{invalid}}, {denied, []error{denied}}, {wordless, []error{invalid, wordless}}, {invalid, nil}, {denied, []error{invalid}}} {
 		for _, err := range disguises(t, tt.err) {
-			if got := Message(err, tt.seen); strings.Contains(got, "MARK") || !strings.HasPrefix(got, "mine: ") {
+			if got := (Filter{}).Message(err, tt.seen); strings.Contains(got, "MARK") || !strings.HasPrefix(got, "mine: ") {
 				t.Errorf("with %d seen, %q became %q", len(tt.seen), err, got)
 			}
 		}
@@ -88,10 +92,10 @@ func TestMessageHoldsNoAPIText(t *testing.T) {
 
 func TestMessageKeepsTheOperatorsWords(t *testing.T) {
 	err := fmt.Errorf("the config is invalid: %s, giving up", invalid.Error())
-	if got, want := Message(err, []error{invalid}), "the config is invalid: [Invalid], giving up"; got != want {
+	if got, want := (Filter{}).Message(err, []error{invalid}), "the config is invalid: [Invalid (spec.x FieldValueInvalid)], giving up"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got := Message(errors.New(strings.Repeat("é\xff", 9999)), nil); len(got) > maxMessage+len("…") || !utf8.ValidString(got) {
+	if got := (Filter{}).Message(errors.New(strings.Repeat("é\xff", 9999)), nil); len(got) > maxMessage+len("…") || !utf8.ValidString(got) {
 		t.Errorf("out of bounds: %q", got)
 	}
 }

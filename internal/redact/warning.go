@@ -1,10 +1,6 @@
 package redact
 
-import (
-	"regexp"
-
-	"github.com/reconciletrace/reconciletrace/internal/diff"
-)
+import "regexp"
 
 var (
 	fieldWarning = regexp.MustCompile(`^((?:unknown|duplicate) field) "(.*)"$`)
@@ -20,7 +16,7 @@ var (
 // no value. An ellipsis stands for the rest: a webhook may show a value without quoting it.
 func Warning(text string) string {
 	if m := fieldWarning.FindStringSubmatch(text); m != nil {
-		return m[1] + ` "` + diff.ServerPath(m[2]) + `"`
+		return m[1] + ` "` + serverPath(m[2]) + `"`
 	}
 	if fixed := fixedWarning.FindString(text); fixed == text {
 		return bounded(text)
@@ -28,7 +24,7 @@ func Warning(text string) string {
 		return bounded(fixed) + " …"
 	}
 	if m := leadingPath.FindStringSubmatch(text); m != nil {
-		return diff.ServerPath(m[1]) + ": …"
+		return serverPath(m[1]) + ": …"
 	}
 	return "…"
 }

@@ -126,27 +126,6 @@ type Rival struct {
 	Before time.Duration `attr:"rtrace.rival.before_ns"`
 }
 
-// Failure is an error without its text, which may quote values.
-type Failure struct {
-	Code int64 `attr:"http.response.status_code"`
-	// Reason is the API's, such as "Forbidden"; for a broken call "Canceled", "Timeout" or
-	// "Connection"; and "Client" where the client refused to make the request.
-	Reason string       `attr:"error.type"`
-	Causes []FieldCause `attr:"rtrace.causes"`
-	// Resource is the plural that an RBAC rule names.
-	Resource string `attr:"rtrace.resource"`
-	// RBAC is true for a 403 from authorization rather than admission.
-	RBAC bool `attr:"rtrace.rbac"`
-}
-
-// FieldCause is one field's part in a Failure.
-type FieldCause struct {
-	Type  string `json:"type,omitempty"`
-	Field string `json:"field,omitempty"`
-	// Manager owns the field, in an Apply conflict.
-	Manager string `json:"manager,omitempty"`
-}
-
 // SpanType implements Record.
 func (*Call) SpanType() Type { return TypeCall }
 

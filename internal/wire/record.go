@@ -76,15 +76,23 @@ func beginRead(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 	rec.BeginRead(scope, read, nil)
 
 	var found []history.Version
-	x.tap.Saw = func(obj *Object, _ watch.EventType) { found = append(found, history.Version{Object: obj}) }
+	kept := 0
+	x.tap.Saw = func(obj *Object, _ watch.EventType) {
+		defer rec.Guard()
+		read.GVK = reconcileKinds.of(x.Resource) // The answer may have shown the kind.
+		if read.Saw(obj); kept < history.PinBytes/2 {
+			found, kept = append(found, history.Version{Object: obj}), kept+obj.Size()
+		}
+	}
 	x.tap.Answered = func(*Exchange) {
 		defer rec.Guard()
 		answer := x.Answer()
+		read.GVK = reconcileKinds.of(x.Resource)
 		if answer.Object != nil {
+			read.Saw(answer.Object)
 			found = append(found, history.Version{Object: answer.Object})
 			pin(history.PinsFrom(scope), x.Got)
 		}
-		read.GVK, read.Count = reconcileKinds.of(x.Resource), len(found) // The answer may have shown the kind.
 		read.End(nil, found, answer)
 	}
 }
