@@ -22,7 +22,7 @@ var discardedWrite = Rule{
 		For a pruned field, regenerate the CRD and apply it.`,
 	FromOutside: true,
 	check:       checkDiscardedWrite,
-	causes:      []string{"no-op-write", "never-committed", "stuck-finalizer", "hot-loop"},
+	causes:      []string{"no-op-write", "never-committed", "stuck-finalizer", "hot-loop", "lost-race"},
 }
 
 func checkDiscardedWrite(ix *index) (faults []*fault) {
@@ -33,7 +33,7 @@ func checkDiscardedWrite(ix *index) (faults []*fault) {
 		call := last(calls)
 		dropped := ix.dropped(call)
 		f := faultIn(Proven, calls...)
-		f.to, f.variant = call.Process.End, call.Verb+call.Subresource
+		f.to, f.variant, f.paths = call.Process.End, call.Verb+call.Subresource, dropped
 		f.Summary = fmt.Sprintf("The server accepted %s and dropped part of the change.", terminal.Count(len(calls), method(call)))
 		if len(call.Changed()) == 0 && call.Verb != schema.Create {
 			f.Summary = fmt.Sprintf("The server accepted %s and stored nothing.", terminal.Count(len(calls), method(call)))

@@ -162,6 +162,7 @@ func judgeRace(r *race) *fault {
 	rival := notes(latest).Rival
 	f := faultIn(confidence, r.lost...)
 	f.citeCause(rival.Write)
+	f.paths = latest.Intent
 	attempts, end := len(r.lost), last(r.lost).End
 	if r.landed != nil {
 		attempts, end = attempts+1, r.landed.Start

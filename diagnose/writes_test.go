@@ -18,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/reconciletrace/reconciletrace/trace"
 )
 
 func TestDiscardedWrite(t *testing.T) {
@@ -39,6 +41,17 @@ func TestDiscardedWrite(t *testing.T) {
 			return l.Status().Patch(ctx, set(annotate(clone(w), "hash", "1"), "status.phase", "Ready"), client.MergeFrom(w))
 		})
 	}, `metadata.annotations["hash"]`, "main resource")
+	faulty(t, "discarded-write", "a retry of it loses a race", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			_ = trace.Action(ctx, w, "reload", func(context.Context) error { return nil })
+			if l.passes.Load() == 1 {
+				l.touch(w)
+			}
+			return poll(l.Status().Update(ctx, annotate(w, "hash", "1")))
+		})
+		l.start(l.widget())
+		l.reconciles(6)
+	}, "It led to", "lost to")
 	faulty(t, "discarded-write", "pruned field", func(l *lab) {
 		write(l, "Chart", func(ctx context.Context, c custom) error { return l.Update(ctx, set(c, "spec.chanel", "beta")) })
 	}, "spec.chanel", "unknown field", "CRD")
