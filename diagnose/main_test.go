@@ -18,7 +18,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 )
 
 var cluster *localcluster.Cluster

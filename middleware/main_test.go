@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 )
 
 var (

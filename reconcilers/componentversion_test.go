@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"
 )
 

@@ -25,8 +25,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/reconciletrace/reconciletrace/internal/demo"
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )

@@ -17,7 +17,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/diagnose/diagnosetest"
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 )
 
 // suite stands in for a test, so that its failure can be looked at.

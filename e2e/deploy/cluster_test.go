@@ -14,7 +14,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 )
 
 func startCluster(t *testing.T, opts localcluster.Options) *rest.Config {

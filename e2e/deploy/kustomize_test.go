@@ -20,7 +20,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
 

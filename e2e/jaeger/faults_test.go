@@ -17,7 +17,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 )
 
 const dropping = "Dropping spans"

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"
 )
 

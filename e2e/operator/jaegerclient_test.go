@@ -10,7 +10,7 @@ import (
 	"github.com/uber/jaeger-client-go"
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 )
 
 func TestAJaegerClientAgentJoinsTheAction(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 )
 
 // The kill comes at the worst moment: an agent has done its work, and the operator has not recorded it.

@@ -18,8 +18,8 @@ import (
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )

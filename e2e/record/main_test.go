@@ -13,7 +13,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )
 

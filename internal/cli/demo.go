@@ -18,7 +18,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/compare"
 	"github.com/reconciletrace/reconciletrace/dashboards"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
 )
 

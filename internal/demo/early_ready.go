@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 )
 
 var earlyReady = Scenario{

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )
 

@@ -20,7 +20,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/compare"
 	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )
 

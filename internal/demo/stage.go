@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconciletrace/reconciletrace/internal/kubelet"
+	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 	"github.com/reconciletrace/reconciletrace/reconcilers"
 	"github.com/reconciletrace/reconciletrace/reconcilers/agent"
 	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/reconciletrace/reconciletrace/internal/localcluster"
+	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
 )
 
 // process is a server that ends with the kubelet at the latest.
