@@ -3,112 +3,74 @@ package collector
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
+	"github.com/reconciletrace/reconciletrace/internal/schema"
 	"github.com/reconciletrace/reconciletrace/internal/source"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // builder makes a Recording of the parts that were decoded side by side.
 type builder struct {
 	parts []*part
+	table schema.Table
 
 	mu        sync.Mutex
-	processes map[[2]string]*Process
+	processes map[[2]string]*model.Process
 }
 
 func (b *builder) newPart() source.Handler {
-	p := &part{builder: b}
+	p := &part{builder: b, decoder: schema.Decoder{Table: &b.table}}
 	b.parts = append(b.parts, p)
 	return p.add
 }
 
-func (b *builder) process(id, service string) *Process {
+func (b *builder) process(id, service string) *model.Process {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	key := [2]string{id, service}
 	if b.processes == nil {
-		b.processes = map[[2]string]*Process{}
+		b.processes = map[[2]string]*model.Process{}
 	}
 	if b.processes[key] == nil {
-		b.processes[key] = &Process{ID: id, Service: service}
+		b.processes[key] = &model.Process{ID: id, Service: service}
 	}
 	return b.processes[key]
 }
 
-func (b *builder) build(notes []string) *Recording {
-	r := &Recording{Notes: notes}
-	var steps Steps
-	var roots []*Convergence
-	var drops []*dropped
-	var foreign []*Span
-
+func (b *builder) build(notes []string) *model.Recording {
+	var s model.Spans
 	var sorting sync.WaitGroup
 	sorting.Go(func() {
-		r.Reconciles = gather(b.parts, func(p *part) *slab[Reconcile] { return &p.reconciles })
-		roots = gather(b.parts, func(p *part) *slab[Convergence] { return &p.roots })
+		s.Reconciles = gather(b.parts, func(p *part) *slab[model.Reconcile] { return &p.reconciles })
+		s.Rollouts = gather(b.parts, func(p *part) *slab[model.Rollout] { return &p.roots })
 	})
-	r.Calls = gather(b.parts, func(p *part) *slab[Call] { return &p.calls })
-	steps.Pending = gather(b.parts, func(p *part) *slab[Pending] { return &p.pending })
-	steps.Actions = gather(b.parts, func(p *part) *slab[Action] { return &p.actions })
-	steps.Schedules = gather(b.parts, func(p *part) *slab[Schedule] { return &p.schedules })
-	r.Stalls = gather(b.parts, func(p *part) *slab[Stall] { return &p.stalls })
-	r.Informers = gather(b.parts, func(p *part) *slab[Informer] { return &p.informers })
-	r.Filtered = gather(b.parts, func(p *part) *slab[Filtered] { return &p.filtered })
-	drops = gather(b.parts, func(p *part) *slab[dropped] { return &p.dropped })
-	stops := gather(b.parts, func(p *part) *slab[stopped] { return &p.stopped })
-	foreign = gather(b.parts, func(p *part) *slab[Span] { return &p.foreign })
+	s.Calls = gather(b.parts, func(p *part) *slab[model.Call] { return &p.calls })
+	s.Pending = gather(b.parts, func(p *part) *slab[model.Pending] { return &p.pending })
+	s.Actions = gather(b.parts, func(p *part) *slab[model.Action] { return &p.actions })
+	s.Schedules = gather(b.parts, func(p *part) *slab[model.Schedule] { return &p.schedules })
+	s.Stalls = gather(b.parts, func(p *part) *slab[model.Stall] { return &p.stalls })
+	s.Informers = gather(b.parts, func(p *part) *slab[model.Informer] { return &p.informers })
+	s.Filtered = gather(b.parts, func(p *part) *slab[model.Filtered] { return &p.filtered })
+	s.Dropped = gather(b.parts, func(p *part) *slab[model.Dropped] { return &p.dropped })
+	s.Stopped = gather(b.parts, func(p *part) *slab[model.Stopped] { return &p.stopped })
+	foreign := gather(b.parts, func(p *part) *slab[model.Span] { return &p.foreign })
 	sorting.Wait()
 
-	count(r, roots)
-	count(r, r.Reconciles)
-	count(r, r.Calls)
-	count(r, steps.Pending)
-	count(r, steps.Actions)
-	count(r, steps.Schedules)
-	count(r, r.Stalls)
-	count(r, r.Informers)
-	count(r, r.Filtered)
-	count(r, drops)
-	count(r, stops)
-	r.Processes = slices.SortedFunc(maps.Values(b.processes), func(a, b *Process) int {
-		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Service, b.Service))
-	})
-	for _, p := range r.Processes {
-		stretch(&r.Start, &r.End, p.Start, p.End)
-	}
-	if r.Foreign = len(foreign); r.Spans == 0 {
-		for _, s := range foreign {
-			stretch(&r.Start, &r.End, s.Start, s.End)
+	r := model.Assemble(s)
+	if r.Spans == 0 {
+		var all model.Period
+		for _, span := range foreign {
+			all.Stretch(span.Start, span.End)
 		}
+		r.Start, r.End = all.From, all.To
 	}
-	r.Spans += r.Foreign
-
-	link(r, roots, steps)
-	findGaps(r, drops, stops)
+	r.Spans, r.Foreign, r.Notes = r.Spans+len(foreign), len(foreign), notes
 	b.noteUnreadable(r)
 	return r
 }
 
-// count adds spans to the recording's total and to their processes' lifetimes.
-func count[T any, P typed[T]](r *Recording, items []P) {
-	r.Spans += len(items)
-	for _, item := range items {
-		s := item.span()
-		stretch(&s.Process.Start, &s.Process.End, s.Start, s.End)
-	}
-}
-
-// stretch widens a period, which is unset while its end is zero, to hold another.
-func stretch(start, end *Time, from, to Time) {
-	if *end == 0 {
-		*start = from
-	}
-	*start, *end = min(*start, from), max(*end, to)
-}
-
-func (b *builder) noteUnreadable(r *Recording) {
+func (b *builder) noteUnreadable(r *model.Recording) {
 	total, why := 0, ""
 	for _, p := range b.parts {
 		total, why = total+p.unreadable, cmp.Or(why, p.why)

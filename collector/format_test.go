@@ -10,6 +10,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 	"github.com/reconciletrace/reconciletrace/internal/source"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // testdata/format-1 is a run of rtrace demo. It is never made again: if this test fails, the
@@ -29,19 +30,19 @@ func TestFormat1OpensWhole(t *testing.T) {
 	}
 
 	spans, attributes := 0, 0
-	count := func(record schema.Record) { spans, attributes = spans+1, attributes+len(schema.Attributes(record)) }
-	for _, c := range r.Convergences {
-		count(&c.Convergence)
-		for _, pass := range c.Passes {
-			count(&pass.Reconcile)
-			for _, call := range pass.Calls {
-				count(&call.Call)
+	count := func(record model.Record) { spans, attributes = spans+1, attributes+len(schema.Attributes(record)) }
+	for _, c := range r.Rollouts {
+		count(c)
+		for _, reconcile := range c.Reconciles {
+			count(reconcile)
+			for _, call := range reconcile.Calls {
+				count(call)
 			}
-			countSteps(pass.Steps, count)
+			countSteps(reconcile.Steps, count)
 		}
 	}
 	for _, f := range r.Filtered {
-		count(&f.Filtered)
+		count(f)
 	}
 	if spans != r.Spans || int64(attributes) != inFile.Load() || len(r.Notes) > 0 {
 		t.Errorf("the model holds %d of %d spans and %d of %d attributes; notes %q", spans, r.Spans, attributes, inFile.Load(), r.Notes)
@@ -53,18 +54,15 @@ func TestFormat1OpensWhole(t *testing.T) {
 	}
 }
 
-func countSteps(steps *collector.Steps, count func(schema.Record)) {
-	if steps == nil {
-		return
-	}
+func countSteps(steps *model.Steps, count func(model.Record)) {
 	for _, s := range steps.Pending {
-		count(&s.Pending)
+		count(s)
 	}
 	for _, s := range steps.Actions {
-		count(&s.Action)
+		count(s)
 	}
 	for _, s := range steps.Schedules {
-		count(&s.Schedule)
+		count(s)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reconciletrace/reconciletrace/internal/source"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Options are for the sources that are not files. The zero value works.
@@ -25,7 +26,7 @@ type Options struct {
 
 // Load reads files, folders, Jaeger URLs and "-" into one Recording. To find no span is an error
 // that says why.
-func Load(ctx context.Context, sources []string, opts Options) (*Recording, error) {
+func Load(ctx context.Context, sources []string, opts Options) (*model.Recording, error) {
 	var b builder
 	notes, err := source.Read(ctx, sources, source.Options(opts), b.newPart)
 	if err != nil {
@@ -35,6 +36,6 @@ func Load(ctx context.Context, sources []string, opts Options) (*Recording, erro
 }
 
 // Read is Load for one stream.
-func Read(r io.Reader) (*Recording, error) {
+func Read(r io.Reader) (*model.Recording, error) {
 	return Load(context.Background(), []string{"-"}, Options{Stdin: r})
 }

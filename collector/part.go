@@ -8,38 +8,27 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/schema"
 	"github.com/reconciletrace/reconciletrace/internal/source"
+	"github.com/reconciletrace/reconciletrace/model"
 )
-
-// dropped is a "dropped spans" span.
-type dropped struct {
-	Span
-	schema.Dropped
-}
-
-// stopped is a "stop tracing" span.
-type stopped struct {
-	Span
-	schema.Stopped
-}
 
 // part is the spans that one goroutine decoded.
 type part struct {
 	builder *builder
 	decoder schema.Decoder
-	process *Process
+	process *model.Process
 
-	roots      slab[Convergence]
-	reconciles slab[Reconcile]
-	calls      slab[Call]
-	pending    slab[Pending]
-	actions    slab[Action]
-	schedules  slab[Schedule]
-	stalls     slab[Stall]
-	informers  slab[Informer]
-	filtered   slab[Filtered]
-	dropped    slab[dropped]
-	stopped    slab[stopped]
-	foreign    slab[Span]
+	roots      slab[model.Rollout]
+	reconciles slab[model.Reconcile]
+	calls      slab[model.Call]
+	pending    slab[model.Pending]
+	actions    slab[model.Action]
+	schedules  slab[model.Schedule]
+	stalls     slab[model.Stall]
+	informers  slab[model.Informer]
+	filtered   slab[model.Filtered]
+	dropped    slab[model.Dropped]
+	stopped    slab[model.Stopped]
+	foreign    slab[model.Span]
 
 	unreadable int
 	why        string
@@ -56,28 +45,28 @@ func (p *part) add(s *source.Span) error {
 		return err
 	}
 	var err error
-	switch schema.Type(spanType) {
-	case schema.TypeConvergence:
+	switch model.Type(spanType) {
+	case model.TypeRollout:
 		err = decode(p, &p.roots, s)
-	case schema.TypeReconcile:
+	case model.TypeReconcile:
 		err = decode(p, &p.reconciles, s)
-	case schema.TypeCall:
+	case model.TypeCall:
 		err = decode(p, &p.calls, s)
-	case schema.TypePending:
+	case model.TypePending:
 		err = decode(p, &p.pending, s)
-	case schema.TypeAction:
+	case model.TypeAction:
 		err = decode(p, &p.actions, s)
-	case schema.TypeSchedule:
+	case model.TypeSchedule:
 		err = decode(p, &p.schedules, s)
-	case schema.TypeStall:
+	case model.TypeStall:
 		err = decode(p, &p.stalls, s)
-	case schema.TypeInformer:
+	case model.TypeInformer:
 		err = decode(p, &p.informers, s)
-	case schema.TypeFiltered:
+	case model.TypeFiltered:
 		err = decode(p, &p.filtered, s)
-	case schema.TypeDropped:
+	case model.TypeDropped:
 		err = decode(p, &p.dropped, s)
-	case schema.TypeStopped:
+	case model.TypeStopped:
 		err = decode(p, &p.stopped, s)
 	default:
 		err = fmt.Errorf("unknown type %.40q", spanType)
@@ -90,48 +79,34 @@ func (p *part) add(s *source.Span) error {
 	return nil
 }
 
-// typed is a pointer to a struct that embeds Span and a schema.Record.
+// typed is a pointer to a record.
 type typed[T any] interface {
 	*T
-	span() *Span
-	record() schema.Record
+	model.Record
 }
-
-func (s *Span) span() *Span { return s }
-
-func (c *Convergence) record() schema.Record { return &c.Convergence }
-func (r *Reconcile) record() schema.Record   { return &r.Reconcile }
-func (c *Call) record() schema.Record        { return &c.Call }
-func (p *Pending) record() schema.Record     { return &p.Pending }
-func (a *Action) record() schema.Record      { return &a.Action }
-func (s *Schedule) record() schema.Record    { return &s.Schedule }
-func (s *Stall) record() schema.Record       { return &s.Stall }
-func (i *Informer) record() schema.Record    { return &i.Informer }
-func (f *Filtered) record() schema.Record    { return &f.Filtered }
-func (d *dropped) record() schema.Record     { return &d.Dropped }
-func (s *stopped) record() schema.Record     { return &s.Stopped }
 
 func decode[T any, P typed[T]](p *part, into *slab[T], s *source.Span) error {
 	item := P(into.next())
-	p.decoder.Begin(item.record())
+	p.decoder.Begin(item)
 	for i := range s.Attributes {
 		if err := p.decoder.Set(s.Attributes[i].Key, s.Attributes[i].Value); err != nil {
 			*item = *new(T)
 			return err
 		}
 	}
-	*item.span() = spanOf(s)
-	item.span().Process = p.processOf(s)
+	p.decoder.End()
+	*item.AsSpan() = spanOf(s)
+	item.AsSpan().Process = p.processOf(s)
 	into.keep()
 	return nil
 }
 
 // spanOf rounds the times down as Jaeger does, to a start and a duration in microseconds, so that
 // a recording reads the same wherever it has been.
-func spanOf(s *source.Span) Span {
-	start := Time(time.Duration(s.Start).Truncate(time.Microsecond))
+func spanOf(s *source.Span) model.Span {
+	start := model.Time(time.Duration(s.Start).Truncate(time.Microsecond))
 	duration := time.Duration(max(s.End, s.Start) - s.Start).Truncate(time.Microsecond)
-	return Span{TraceID: s.TraceID, ID: s.ID, Parent: s.Parent, Start: start, End: start.Add(duration)}
+	return model.Span{TraceID: s.TraceID, ID: s.ID, Parent: s.Parent, Start: start, End: start.Add(duration)}
 }
 
 func checkVersion(s *source.Span) error {
@@ -148,7 +123,7 @@ func checkVersion(s *source.Span) error {
 	return nil
 }
 
-func (p *part) processOf(s *source.Span) *Process {
+func (p *part) processOf(s *source.Span) *model.Process {
 	id, service := source.Find(s.Attributes, schema.ProcessKey), source.Find(s.Resource, "service.name")
 	if id == nil {
 		id = source.Find(s.Resource, schema.ProcessKey)

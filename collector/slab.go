@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // slab allocates spans in blocks, which wastes nothing on the allocator's size classes.
@@ -31,7 +33,7 @@ func (s *slab[T]) keep() {
 // gather returns one type's spans from all parts, in order of start and without duplicates.
 func gather[T any, P interface {
 	*T
-	span() *Span
+	AsSpan() *model.Span
 }](parts []*part, of func(*part) *slab[T]) []P {
 	var blocks [][]T
 	count := 0
@@ -45,20 +47,20 @@ func gather[T any, P interface {
 	}
 	// The start is copied so that sorting seldom has to follow a pointer.
 	type keyed struct {
-		start Time
+		start model.Time
 		item  P
 	}
 	all := make([]keyed, 0, count)
 	for _, block := range blocks {
 		for i := range block {
-			all = append(all, keyed{P(&block[i]).span().Start, &block[i]})
+			all = append(all, keyed{P(&block[i]).AsSpan().Start, &block[i]})
 		}
 	}
 	order := func(a, b keyed) int {
 		if a.start != b.start {
 			return cmp.Compare(a.start, b.start)
 		}
-		x, y := a.item.span(), b.item.span()
+		x, y := a.item.AsSpan(), b.item.AsSpan()
 		return cmp.Or(cmp.Compare(x.End, y.End), bytes.Compare(x.ID[:], y.ID[:]), bytes.Compare(x.TraceID[:], y.TraceID[:]))
 	}
 	slices.SortFunc(all, order)

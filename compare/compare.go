@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/terminal"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Verdict is what a comparison shows of the second recording.
@@ -53,7 +53,7 @@ type Row struct {
 func (r Row) Paired() bool { return r.Before.Time.N > 0 && r.After.Time.N > 0 }
 
 // Recordings compares after with before.
-func Recordings(before, after *collector.Recording) Result {
+func Recordings(before, after *model.Recording) Result {
 	kindOf := kindNamer(before, after)
 	gaps := append(gapWarnings("before", before), gapWarnings("after", after)...)
 	result := Result{Gaps: len(gaps) > 0}
@@ -67,7 +67,7 @@ func Recordings(before, after *collector.Recording) Result {
 }
 
 // Describe gives the figures of a single recording, the busiest first.
-func Describe(rec *collector.Recording) (convergences, spanNames []Sample) {
+func Describe(rec *model.Recording) (convergences, spanNames []Sample) {
 	sorted := func(samples map[string]Sample) []Sample {
 		return slices.SortedFunc(maps.Values(samples), func(a, b Sample) int {
 			return cmp.Or(cmp.Compare(b.busy(), a.busy()), cmp.Compare(a.Name, b.Name))
@@ -103,7 +103,7 @@ func overall(rows []Row) Verdict {
 	return Unknown
 }
 
-func gapWarnings(side string, rec *collector.Recording) (warnings []string) {
+func gapWarnings(side string, rec *model.Recording) (warnings []string) {
 	for _, process := range rec.Processes {
 		// What an operator did before the recording began is no gap in it.
 		if process.Whole(process.Start, process.End) {
@@ -117,7 +117,7 @@ func gapWarnings(side string, rec *collector.Recording) (warnings []string) {
 		}
 		warnings = append(warnings, fmt.Sprintf(
 			"There are gaps in %q: at least %s of %s lost or sampled away. The rest is no fair sample; record again without sampling.",
-			side, terminal.Count(max(missing, process.Dropped, 1), "span"), cmp.Or(process.Service, "the operator")))
+			side, words.Count(max(missing, process.Dropped, 1), "span"), cmp.Or(process.Service, "the operator")))
 	}
 	return warnings
 }
@@ -142,9 +142,9 @@ func sampleWarnings(rows []Row) (warnings []string) {
 	return warnings
 }
 
-func vantageWarnings(before, after *collector.Recording) []string {
-	outside := func(rec *collector.Recording) bool {
-		return slices.ContainsFunc(rec.Processes, func(p *collector.Process) bool { return p.External })
+func vantageWarnings(before, after *model.Recording) []string {
+	outside := func(rec *model.Recording) bool {
+		return slices.ContainsFunc(rec.Processes, func(p *model.Process) bool { return p.External })
 	}
 	switch {
 	case outside(before) != outside(after):

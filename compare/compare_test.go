@@ -12,27 +12,25 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
-func at(ms float64) collector.Time { return collector.Time(ms * float64(time.Millisecond)) }
+func at(ms float64) model.Time { return model.Time(ms * float64(time.Millisecond)) }
 
-func span(from, to float64) collector.Span { return collector.Span{Start: at(from), End: at(to)} }
+func span(from, to float64) model.Span { return model.Span{Start: at(from), End: at(to)} }
 
 // rollouts makes a convergence of each length in milliseconds. A negative one never finished.
-func rollouts(lengths ...float64) *collector.Recording {
-	return with(&collector.Recording{Processes: []*collector.Process{{Service: "op"}}}, "Set", schema.Converged, lengths...)
+func rollouts(lengths ...float64) *model.Recording {
+	return with(&model.Recording{Processes: []*model.Process{{Service: "op"}}}, "Set", model.Converged, lengths...)
 }
 
-func with(rec *collector.Recording, kind string, ending schema.Ending, lengths ...float64) *collector.Recording {
+func with(rec *model.Recording, kind string, ending model.Ending, lengths ...float64) *model.Recording {
 	for _, ms := range lengths {
-		c := &collector.Convergence{Span: span(0, math.Abs(ms))}
-		c.Controller, c.Object.Kind, c.Ending = "set", kind, ending
+		c := &model.Rollout{Span: span(0, math.Abs(ms)), Controller: "set", Object: &model.Object{Kind: kind}, Ending: ending}
 		if ms < 0 {
-			c.Ending = schema.Unsettled
+			c.Ending = model.Unsettled
 		}
-		rec.Convergences = append(rec.Convergences, c)
+		rec.Rollouts = append(rec.Rollouts, c)
 	}
 	return rec
 }
@@ -104,7 +102,7 @@ func TestUnfinishedBoundsOnlyTheFiguresThatItCouldMove(t *testing.T) {
 }
 
 func TestGapsForbidAVerdict(t *testing.T) {
-	for _, process := range []collector.Process{{Dropped: 3, Gaps: []collector.Gap{{}}}, {Gaps: []collector.Gap{{Reconciles: 3}}}} {
+	for _, process := range []model.Process{{Dropped: 3, Gaps: []model.Gap{{}}}, {Gaps: []model.Gap{{Reconciles: 3}}}} {
 		after := rollouts(around(900, 10)...)
 		after.Processes[0] = &process
 		result := Recordings(rollouts(around(200, 10)...), after)
@@ -116,7 +114,7 @@ func TestGapsForbidAVerdict(t *testing.T) {
 
 func TestALateStartIsNoGap(t *testing.T) {
 	after := rollouts(around(900, 10)...)
-	after.Processes[0] = &collector.Process{Start: 100, End: 200, Gaps: []collector.Gap{{To: 99, Reconciles: 3}}}
+	after.Processes[0] = &model.Process{Start: 100, End: 200, Gaps: []model.Gap{{To: 99, Reconciles: 3}}}
 	if result := Recordings(rollouts(around(200, 10)...), after); result.Verdict != Worse {
 		t.Errorf("got %s, %q", result.Verdict, result.Warnings)
 	}
@@ -124,10 +122,10 @@ func TestALateStartIsNoGap(t *testing.T) {
 
 func TestKindsDoNotMix(t *testing.T) {
 	after := rollouts(around(900, 6)...)
-	with(after, "Set", schema.Idle, around(1, 1000)...)
-	with(after, "Set", schema.Deleted, 3)
-	with(after, "Request", schema.Converged, 1, 2)
-	with(after, "Request", schema.Converged, 1).Convergences[len(after.Convergences)-1].Controller = "audit"
+	with(after, "Set", model.Idle, around(1, 1000)...)
+	with(after, "Set", model.Deleted, 3)
+	with(after, "Request", model.Converged, 1, 2)
+	with(after, "Request", model.Converged, 1).Rollouts[len(after.Rollouts)-1].Controller = "audit"
 	result := Recordings(rollouts(around(200, 6)...), after)
 	got := map[string]int{}
 	for _, row := range result.Kinds {
@@ -142,11 +140,11 @@ func TestKindsDoNotMix(t *testing.T) {
 // Many kinds, none changed: the gate must stay quiet about as often as it promises for one.
 func TestFalseAlarmsStayRare(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	record := func() *collector.Recording {
-		rec := &collector.Recording{}
+	record := func() *model.Recording {
+		rec := &model.Recording{}
 		for kind := range 10 {
 			for range 8 {
-				with(rec, string(rune('A'+kind)), schema.Converged, 100*math.Exp(random.NormFloat64()))
+				with(rec, string(rune('A'+kind)), model.Converged, 100*math.Exp(random.NormFloat64()))
 			}
 		}
 		return rec
@@ -201,15 +199,15 @@ func TestPValueMatchesCountingEveryPermutation(t *testing.T) {
 func TestSplitCountsEachInstantOnce(t *testing.T) {
 	ms := time.Millisecond
 	rec := rollouts(-200)
-	c := rec.Convergences[0]
-	c.Calls = []*collector.Call{{Span: span(30, 35)}, {Span: span(60, 70)}, {Span: span(65, 75)}, {Span: span(130, 135)}}
-	c.Passes = []*collector.Reconcile{
+	c := rec.Rollouts[0]
+	c.Calls = []*model.Call{{Span: span(30, 35)}, {Span: span(60, 70)}, {Span: span(65, 75)}, {Span: span(130, 135)}}
+	c.Reconciles = []*model.Reconcile{
 		{
-			Span: span(10, 80), Reconcile: schema.Reconcile{QueueWait: 15 * ms},
-			Steps: &collector.Steps{Actions: []*collector.Action{{Span: span(20, 50)}, {Span: span(40, 55)}}},
+			Span: span(10, 80), QueueWait: 15 * ms,
+			Steps: &model.Steps{Actions: []*model.Action{{Span: span(20, 50), Object: c.Object}, {Span: span(40, 55), Object: c.Object}}},
 		},
-		{Span: span(90, 100), Reconcile: schema.Reconcile{QueueWait: 40 * ms}},
-		{Span: span(125, 140), Reconcile: schema.Reconcile{QueueWait: 5 * ms, Waited: 20 * ms, Result: schema.Failed, Next: time.Hour}},
+		{Span: span(90, 100), QueueWait: 40 * ms, Steps: &model.Steps{}},
+		{Span: span(125, 140), QueueWait: 5 * ms, Waited: 20 * ms, Result: model.Failed, Next: time.Hour, Steps: &model.Steps{}},
 	}
 	kinds, _ := Describe(rec)
 	want := Split{Action: 35 * ms, API: 20 * ms, QueueWait: 25 * ms, Backoff: 80 * ms, Other: 40 * ms}
@@ -219,16 +217,16 @@ func TestSplitCountsEachInstantOnce(t *testing.T) {
 }
 
 func TestRecordedFromOutside(t *testing.T) {
-	record := func(ms float64, outcome schema.Outcome) *collector.Recording {
+	record := func(ms float64, outcome model.Outcome) *model.Recording {
 		rec := rollouts(around(ms, 6)...)
 		rec.Processes[0].External = true
-		for _, c := range rec.Convergences {
-			call := &collector.Call{Span: span(0, 10), Call: schema.Call{Verb: schema.Update, Object: schema.Object{Kind: "Pod"}, Outcome: outcome}}
-			c.External, c.Calls, rec.Calls = true, []*collector.Call{call}, append(rec.Calls, call)
+		for _, c := range rec.Rollouts {
+			call := &model.Call{Span: span(0, 10), Verb: model.Update, Object: &model.Object{Kind: "Pod"}, Outcome: outcome}
+			c.External, c.Calls, rec.Calls = true, []*model.Call{call}, append(rec.Calls, call)
 		}
 		return rec
 	}
-	result := Recordings(record(900, schema.Conflict), record(100, schema.Applied))
+	result := Recordings(record(900, model.Conflict), record(100, model.Applied))
 	update := result.Spans[0]
 	if result.Verdict != Better || result.Kinds[0].After.Split.API != 10*time.Millisecond ||
 		update.Name != "update Pod" || update.Before.Counts.Conflicts != 6 || update.After.Counts.Conflicts != 0 ||
@@ -238,8 +236,8 @@ func TestRecordedFromOutside(t *testing.T) {
 }
 
 func TestNamesStayTextInATerminal(t *testing.T) {
-	rec := with(&collector.Recording{}, "A\x1b[2J\tB\n", schema.Converged, -1)
-	rec.Calls = []*collector.Call{{Call: schema.Call{Verb: schema.Get, Object: rec.Convergences[0].Object}}}
+	rec := with(&model.Recording{}, "A\x1b[2J\tB\n", model.Converged, -1)
+	rec.Calls = []*model.Call{{Verb: model.Get, Object: rec.Rollouts[0].Object}}
 	var text strings.Builder
 	if err := Recordings(rec, rec).WriteText(&text); err != nil {
 		t.Fatal(err)

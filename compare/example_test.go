@@ -7,10 +7,11 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/compare"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func ExampleRecordings() {
-	var recordings []*collector.Recording
+	var recordings []*model.Recording
 	for _, name := range []string{"before", "after"} {
 		path := "../collector/testdata/format-1/" + name + ".jsonl.gz"
 		recording, err := collector.Load(context.Background(), []string{path}, collector.Options{})

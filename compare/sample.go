@@ -5,8 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Sample is one recording's convergences of one kind, or its spans of one name.
@@ -34,7 +33,7 @@ type Counts struct {
 // tally collects samples by name.
 type tally map[string]*Sample
 
-func (t tally) observe(name string, span *collector.Span, unfinished bool) *Sample {
+func (t tally) observe(name string, span *model.Span, unfinished bool) *Sample {
 	sample := t[name]
 	if sample == nil {
 		sample = &Sample{Name: name}
@@ -55,37 +54,37 @@ func (t tally) samples() map[string]Sample {
 }
 
 // kinds leaves idle convergences out: a resync of a thousand objects would bury six rollouts.
-func kinds(rec *collector.Recording, kindOf func(*collector.Convergence) string) map[string]Sample {
+func kinds(rec *model.Recording, kindOf func(*model.Rollout) string) map[string]Sample {
 	t := tally{}
-	actedOn := map[schema.Object]bool{}
-	for _, c := range rec.Convergences {
-		if c.Ending == schema.Idle {
+	actedOn := map[model.Object]bool{}
+	for _, c := range rec.Rollouts {
+		if c.Ending == model.Idle {
 			continue
 		}
-		sample := t.observe(kindOf(c), &c.Span, c.Ending == schema.Unsettled)
+		sample := t.observe(kindOf(c), &c.Span, c.Ending == model.Unsettled)
 		sample.Split.add(splitOf(c))
 		clear(actedOn)
-		for _, pass := range c.Passes {
-			for _, action := range actionsOf(pass) {
+		for _, reconcile := range c.Reconciles {
+			for _, action := range reconcile.Steps.Actions {
 				actedOn[action.Object.Named()] = true
 			}
 		}
 		sample.Counts.ActedOn += int64(len(actedOn))
-		sample.Counts.Reconciles += c.Reconciles
-		sample.Counts.Actions += c.Actions
-		sample.Counts.Writes += c.Writes
-		sample.Counts.Conflicts += c.Conflicts
+		sample.Counts.Reconciles += c.Counts.Reconciles
+		sample.Counts.Actions += c.Counts.Actions
+		sample.Counts.Writes += c.Counts.Writes
+		sample.Counts.Conflicts += c.Counts.Conflicts
 	}
 	return t.samples()
 }
 
 // kindNamer names a convergence by its object's kind, so that a renamed controller still pairs up.
 // The controller is added where one recording has several for that kind.
-func kindNamer(recs ...*collector.Recording) func(*collector.Convergence) string {
+func kindNamer(recs ...*model.Recording) func(*model.Rollout) string {
 	shared := map[string]bool{}
 	for _, rec := range recs {
 		first := map[string]string{}
-		for _, c := range rec.Convergences {
+		for _, c := range rec.Rollouts {
 			if c.External {
 				continue
 			}
@@ -96,41 +95,38 @@ func kindNamer(recs ...*collector.Recording) func(*collector.Convergence) string
 			}
 		}
 	}
-	return func(c *collector.Convergence) string {
+	return func(c *model.Rollout) string {
 		name := "converge " + cmp.Or(c.Object.Kind, c.Controller)
 		if c.Object.Kind != "" && shared[c.Object.Kind] {
 			name += " by " + c.Controller
 		}
-		if c.Ending == schema.Deleted || slices.ContainsFunc(c.Passes, func(p *collector.Reconcile) bool { return p.State.Deleting }) {
+		if c.Ending == model.Deleted || slices.ContainsFunc(c.Reconciles, func(p *model.Reconcile) bool { return p.State.Deleting }) {
 			name += " (deletion)"
 		}
 		return name
 	}
 }
 
-func spans(rec *collector.Recording) map[string]Sample {
+func spans(rec *model.Recording) map[string]Sample {
 	t := tally{}
-	for _, pass := range rec.Reconciles {
-		name := pass.SpanName()
-		if pass.Convergence != nil && pass.Convergence.Ending == schema.Idle {
+	for _, reconcile := range rec.Reconciles {
+		name := reconcile.SpanName()
+		if reconcile.Rollout != nil && reconcile.Rollout.Ending == model.Idle {
 			name += " (idle)"
 		}
-		counts := &t.observe(name, &pass.Span, false).Counts
+		counts := &t.observe(name, &reconcile.Span, false).Counts
 		counts.Reconciles++
-		for _, call := range pass.Calls {
+		for _, call := range reconcile.Calls {
 			counts.addCall(call)
 		}
-		if pass.Steps == nil {
-			continue
-		}
-		counts.Actions += int64(len(pass.Steps.Actions))
-		for _, step := range pass.Steps.Actions {
+		counts.Actions += int64(len(reconcile.Steps.Actions))
+		for _, step := range reconcile.Steps.Actions {
 			t.observe(step.SpanName(), &step.Span, false).Counts.Actions++
 		}
-		for _, step := range pass.Steps.Pending {
+		for _, step := range reconcile.Steps.Pending {
 			t.observe(step.SpanName(), &step.Span, false)
 		}
-		for _, step := range pass.Steps.Schedules {
+		for _, step := range reconcile.Steps.Schedules {
 			t.observe(step.SpanName(), &step.Span, false)
 		}
 	}
@@ -143,18 +139,8 @@ func spans(rec *collector.Recording) map[string]Sample {
 	return t.samples()
 }
 
-func (c *Counts) addCall(call *collector.Call) {
-	if call.IsWrite() {
-		c.Writes++
-	}
-	if call.Outcome == schema.Conflict {
-		c.Conflicts++
-	}
-}
-
-func actionsOf(pass *collector.Reconcile) []*collector.Action {
-	if pass.Steps == nil {
-		return nil
-	}
-	return pass.Steps.Actions
+func (c *Counts) addCall(call *model.Call) {
+	var counted model.Counts
+	counted.AddCall(call)
+	c.Writes, c.Conflicts = c.Writes+counted.Writes, c.Conflicts+counted.Conflicts
 }

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Split says where the time of a convergence went. Each instant counts once, so the parts add up.
@@ -52,14 +51,14 @@ const (
 	resting
 )
 
-func splitOf(c *collector.Convergence) Split {
+func splitOf(c *model.Rollout) Split {
 	type edge struct {
-		at    collector.Time
+		at    model.Time
 		what  activity
 		delta int
 	}
-	edges := make([]edge, 0, 2+2*len(c.Calls)+6*len(c.Passes))
-	during := func(what activity, from, to collector.Time) {
+	edges := make([]edge, 0, 2+2*len(c.Calls)+6*len(c.Reconciles))
+	during := func(what activity, from, to model.Time) {
 		if from, to = max(from, c.Start), min(to, c.End); from < to {
 			edges = append(edges, edge{from, what, 1}, edge{to, what, -1})
 		}
@@ -68,17 +67,17 @@ func splitOf(c *collector.Convergence) Split {
 	for _, call := range c.Calls {
 		during(calling, call.Start, call.End)
 	}
-	for i, pass := range c.Passes {
-		ready := pass.Start.Add(-pass.QueueWait)
-		during(backingOff, ready.Add(-pass.Waited), ready)
-		during(queued, ready, pass.Start)
-		during(reconciling, pass.Start, pass.End)
-		for _, action := range actionsOf(pass) {
+	for i, reconcile := range c.Reconciles {
+		ready := reconcile.Start.Add(-reconcile.QueueWait)
+		during(backingOff, ready.Add(-reconcile.Waited), ready)
+		during(queued, ready, reconcile.Start)
+		during(reconciling, reconcile.Start, reconcile.End)
+		for _, action := range reconcile.Steps.Actions {
 			during(acting, action.Start, action.End)
 		}
 		// No later reconcile reports the backoff in which the recording ended.
-		if i == len(c.Passes)-1 && pass.Result != schema.RequeueAfter {
-			during(backingOff, pass.End, pass.End.Add(pass.Next))
+		if i == len(c.Reconciles)-1 && reconcile.Result != model.RequeueAfter {
+			during(backingOff, reconcile.End, reconcile.End.Add(reconcile.Next))
 		}
 	}
 	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
 )
 
@@ -74,7 +75,7 @@ func (s Sample) share(part Part) string {
 		return "-"
 	}
 	percent := 100 * float64(part.Time) * float64(s.Time.N) / float64(s.Time.Total)
-	return fmt.Sprintf("%s (%.0f%%)", terminal.Duration(part.Time), percent)
+	return fmt.Sprintf("%s (%.0f%%)", words.Duration(part.Time), percent)
 }
 
 func writeSpans(w io.Writer, style terminal.Style, rows []Row) {

@@ -5,12 +5,12 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/reconciletrace/reconciletrace/internal/terminal"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
 )
 
 // String gives three digits and a unit, after ">" where e is only a lower bound.
 func (e Estimate) String() string {
-	text := terminal.Duration(e.Value)
+	text := words.Duration(e.Value)
 	if e.LongerThan {
 		return ">" + text
 	}
@@ -23,9 +23,9 @@ func (i *Interval) String() string {
 	case i == nil:
 		return "-"
 	case i.High.LongerThan:
-		return terminal.Duration(i.Low.Value) + " or more"
+		return words.Duration(i.Low.Value) + " or more"
 	}
-	return terminal.Duration(i.Low.Value) + " to " + i.High.String()
+	return words.Duration(i.Low.Value) + " to " + i.High.String()
 }
 
 // String gives "-96%" or "+12%", after "≤" or "≥" where c is only a bound, or "-" for nil.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/reconciletrace/reconciletrace/compare"
-	"github.com/reconciletrace/reconciletrace/internal/terminal"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
 )
 
 // Positions and widths in this file are percentages.
@@ -107,7 +107,7 @@ func (g group) Distribution() (d distribution) {
 	for power := math.Floor(from); power < to; power++ {
 		for _, step := range steps {
 			if t := time.Duration(step * math.Pow(10, power)); t >= time.Microsecond && x(t) > 2 && x(t) < 98 {
-				d.Ticks = append(d.Ticks, tick{x(t), terminal.Duration(t)})
+				d.Ticks = append(d.Ticks, tick{x(t), words.Duration(t)})
 			}
 		}
 	}

@@ -6,61 +6,60 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/diagnose"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
-	"github.com/reconciletrace/reconciletrace/internal/terminal"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
-func describe(e event) sighting {
-	s := sighting{at: e.Start, length: e.Duration(), title: e.record.SpanName(), source: e.Span}
+func describe(e event) draft {
+	s := draft{at: e.Start, length: e.Duration(), title: e.record.SpanName(), source: e.Span}
 	s.lane.Writer = cmp.Or(e.controller, "outside a reconcile")
 	switch r := e.record.(type) {
-	case *schema.Convergence:
+	case *model.Rollout:
 		s.is(convergences, "convergence "+string(r.Ending), r.Object, string(r.Ending))
-		s.fact("Counts", fmt.Sprintf("%s, %s, %s", terminal.Count(r.Reconciles, "reconcile"),
-			terminal.Count(r.Writes, "write"), terminal.Count(r.Conflicts, "conflict")))
-		s.fact("Work left", r.Left)
-	case *schema.Reconcile:
+		s.fact("Counts", fmt.Sprintf("%s, %s, %s", words.Count(r.Counts.Reconciles, "reconcile"),
+			words.Count(r.Counts.Writes, "write"), words.Count(r.Counts.Conflicts, "conflict")))
+		s.fact("Work left", string(r.Left))
+	case *model.Reconcile:
 		s.is(reconciles, "reconcile", r.Object, string(r.Result))
-		s.fact("Woken by", list(r.Triggers, func(t schema.Trigger) string { return string(t.Why) + " " + t.Object.String() }))
+		s.fact("Woken by", list(r.Triggers, func(t model.Trigger) string { return string(t.Why) + " " + t.Object.String() }))
 		s.wait("Queue wait", r.QueueWait)
 		s.wait("Runs again in", r.Next)
 		s.failure(r.Error)
-	case *schema.Call:
+	case *model.Call:
 		s.call(r)
-	case *schema.Action:
+	case *model.Action:
 		s.is(actions, "action", r.Object, string(r.Result))
 		s.failure(r.Error)
-	case *schema.Pending:
+	case *model.Pending:
 		s.is(steps, "step", r.Object, r.Item)
 		s.fact("Current", r.Current)
 		s.fact("Desired", r.Desired)
-	case *schema.Schedule:
+	case *model.Schedule:
 		s.is(steps, "step", r.Object, r.Decision)
 		s.fact("Policy", r.Policy)
 		s.fact("Reason", r.Reason)
-	case *schema.Stall:
+	case *model.Stall:
 		s.is(stalls, "stall", r.Object, r.In)
 		s.fact("Cause", r.Cause)
-		s.fact("Workers held by", list(r.Holders, func(h schema.Holder) string { return h.Object.String() }))
+		s.fact("Workers held by", list(r.Holders, func(h model.Holder) string { return h.Object.String() }))
 		s.fact("Code", r.Site)
-	case *schema.Informer:
-		s.is(calls, "read", r.Object, terminal.Count(r.Objects, "object"))
+	case *model.Informer:
+		s.is(calls, "read", r.Object, words.Count(r.Objects, "object"))
 		s.fact("Code", r.Site)
-	case *schema.Filtered:
+	case *model.Filtered:
 		s = changeBy("", r.Object, r.Changes, e.Start, e.Span)
 		s.fact("Event", "filtered: it queued nothing in "+r.Controller)
 	}
 	return s
 }
 
-func (s *sighting) call(c *schema.Call) {
+func (s *draft) call(c *model.Call) {
 	look := "read"
 	switch {
-	case c.Failed() && !c.Harmless(), c.Outcome == schema.Discarded:
+	case c.Failed() && !c.Harmless(), c.Outcome == model.Discarded:
 		look = "failed"
-	case c.Outcome == schema.Applied:
+	case c.Outcome == model.Applied:
 		look = "applied"
 	}
 	s.is(calls, look, c.Object, string(c.Outcome))
@@ -68,24 +67,23 @@ func (s *sighting) call(c *schema.Call) {
 		s.fact("Sent as", c.Patch+" patch")
 	}
 	s.fact("You changed", list(c.Intent, changeText))
-	if notes := c.Notes; notes != nil {
-		s.fact("They changed", list(notes.Rival.Changes, func(c schema.Change) string { return c.Path }))
-		s.fact("Rival", cmp.Or(notes.Rival.Manager, string(notes.Rival.Relation)))
-		s.fact("Discarded", list(notes.Discarded, changeText))
-		s.fact("Taken over", list(notes.Takeovers, func(t schema.Takeover) string { return t.Path + " from " + t.From }))
-		s.fact("Warnings", strings.Join(notes.Warnings, "\n"))
-		s.wait("Throttled", notes.Throttled)
-		if c.Outcome != schema.Conflict {
-			s.fact("Reason", notes.Failure.Reason)
-		}
+	notes := c.Notes
+	s.fact("They changed", list(notes.Rival.Changes, func(c model.Change) string { return c.Path }))
+	s.fact("Rival", cmp.Or(notes.Rival.Manager, string(notes.Rival.Relation)))
+	s.fact("Discarded", list(notes.Discarded, changeText))
+	s.fact("Taken over", list(notes.Takeovers, func(t model.Takeover) string { return t.Path + " from " + t.From }))
+	s.fact("Warnings", strings.Join(notes.Warnings, "\n"))
+	s.wait("Throttled", notes.Throttled)
+	if c.Outcome != model.Conflict {
+		s.fact("Reason", notes.Failure.Reason)
 	}
 	s.fact("Code", c.Site)
 }
 
 // rivalOf gives the change that got in before a write, unless it is ours and so has its own span.
-func rivalOf(e event, _ *subject) []sighting {
-	c, isCall := e.record.(*schema.Call)
-	if !isCall || c.Notes == nil || c.Notes.Rival.Relation != schema.Outsider {
+func rivalOf(e event, _ *subject) []draft {
+	c, isCall := e.record.(*model.Call)
+	if !isCall || c.Notes.Rival.Relation != model.Outsider {
 		return nil
 	}
 	rival := c.Notes.Rival
@@ -94,37 +92,37 @@ func rivalOf(e event, _ *subject) []sighting {
 	s.look = "rival"
 	s.fact("Through", rival.Subresource)
 	s.fact("Met by", c.SpanName()+": "+string(c.Outcome))
-	return []sighting{s}
+	return []draft{s}
 }
 
-// newsOf gives the changes that a reconcile found on its arrival.
-func newsOf(e event, of *subject) (news []sighting) {
-	r, isReconcile := e.record.(*schema.Reconcile)
-	if !isReconcile || r.Notes == nil {
+// othersOf gives the changes that a reconcile found on its arrival.
+func othersOf(e event, of *subject) (found []draft) {
+	r, isReconcile := e.record.(*model.Reconcile)
+	if !isReconcile {
 		return nil
 	}
-	for _, n := range r.Notes.News {
+	for _, n := range r.Notes.Others {
 		if n.Age > 0 && (n.Object.Named() == of.object || r.Object.Named() == of.object) {
 			s := changeBy("", n.Object, n.Changes, e.Start.Add(-n.Age), e.Span)
 			s.change = n.Object.String() + "@" + n.To
 			s.fact("Event", string(n.Delivery))
-			news = append(news, s)
+			found = append(found, s)
 		}
 	}
-	return news
+	return found
 }
 
-func changeBy(manager string, object schema.Object, changed []schema.Change, at collector.Time, source *collector.Span) sighting {
+func changeBy(manager string, object *model.Object, changed model.Changes, at model.Time, source *model.Span) draft {
 	for _, change := range changed {
 		manager = cmp.Or(manager, change.Manager)
 	}
 	manager = cmp.Or(manager, "unknown")
-	s := sighting{lane: lane{manager, changes}, at: at, look: "change", title: manager + " wrote " + object.String(), source: source}
+	s := draft{lane: lane{manager, changes}, at: at, look: "change", title: manager + " wrote " + object.String(), source: source}
 	s.fact("They changed", list(changed, changeText))
 	return s
 }
 
-func (s *sighting) is(sort, look string, object schema.Object, result string) {
+func (s *draft) is(sort, look string, object *model.Object, result string) {
 	s.lane.Sort, s.look = sort, look
 	if result != "" {
 		s.title += ": " + result
@@ -132,24 +130,24 @@ func (s *sighting) is(sort, look string, object schema.Object, result string) {
 	s.fact("Object", object.String())
 }
 
-func (s *sighting) fact(label, text string) {
-	s.facts = append(s.facts, diagnose.Detail{Label: label, Text: text})
+func (s *draft) fact(label, text string) {
+	s.facts = append(s.facts, rule.Detail{Label: label, Text: text})
 }
 
-func (s *sighting) failure(message string) {
+func (s *draft) failure(message string) {
 	if message != "" {
 		s.look += " broken"
 		s.fact("Error", message)
 	}
 }
 
-func (s *sighting) wait(label string, d time.Duration) {
+func (s *draft) wait(label string, d time.Duration) {
 	if d > 0 {
-		s.fact(label, terminal.Duration(d))
+		s.fact(label, words.Duration(d))
 	}
 }
 
-func changeText(c schema.Change) string {
+func changeText(c model.Change) string {
 	// A fingerprint tells the reader nothing.
 	if c.New == "" || strings.HasPrefix(c.New, "#") {
 		return strings.TrimSpace(c.Path + " (" + string(c.Op) + ")")

@@ -8,8 +8,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // lane is one row of a timeline: one sort of thing that one writer does.
@@ -46,49 +46,49 @@ type mark struct {
 	SpanID  string `json:"span"`
 }
 
-// sighting is a mark in the making.
-type sighting struct {
+// draft is a mark in the making.
+type draft struct {
 	lane        lane
-	at          collector.Time
+	at          model.Time
 	length      time.Duration
 	look, title string
-	facts       []diagnose.Detail
+	facts       []rule.Detail
 	// change identifies another writer's change, which several spans may have seen.
 	change string
-	source *collector.Span
+	source *model.Span
 }
 
 func (t *timelines) add(s *subject, cited map[trace.SpanID]interest) {
 	var (
-		sightings []sighting
-		seen      = map[string]bool{}
+		drafts []draft
+		seen   = map[string]bool{}
 	)
 	for _, e := range s.events {
-		sightings = append(sightings, describe(e))
+		drafts = append(drafts, describe(e))
 	}
 	// Rivals come first: what a write met is dated and named better than what a reconcile heard.
-	for _, others := range []func(event, *subject) []sighting{rivalOf, newsOf} {
+	for _, others := range []func(event, *subject) []draft{rivalOf, othersOf} {
 		for _, e := range s.events {
 			for _, other := range others(e, s) {
 				if !seen[other.change] {
-					seen[other.change], sightings = true, append(sightings, other)
+					seen[other.change], drafts = true, append(drafts, other)
 				}
 			}
 		}
 	}
-	slices.SortStableFunc(sightings, func(a, b sighting) int { return cmp.Compare(a.at, b.at) })
+	slices.SortStableFunc(drafts, func(a, b draft) int { return cmp.Compare(a.at, b.at) })
 
-	line := timeline{Name: clip(s.object.String()), Lanes: lanesOf(sightings), Omitted: s.spans - len(s.events)}
-	for i, sighting := range sightings {
-		m := t.mark(sighting, line.Lanes)
+	line := timeline{Name: clip(s.object.String()), Lanes: lanesOf(drafts), Omitted: s.spans - len(s.events)}
+	for i, draft := range drafts {
+		m := t.mark(draft, line.Lanes)
 		line.Marks = append(line.Marks, m)
-		if sighting.change != "" {
+		if draft.change != "" {
 			continue
 		}
-		if sighting.source == s.focus {
+		if draft.source == s.focus {
 			line.Focus = i
 		}
-		if cited[sighting.source.ID] > 0 && t.places[m.SpanID] == nil {
+		if cited[draft.source.ID] > 0 && t.places[m.SpanID] == nil {
 			t.places[m.SpanID] = &place{len(t.Objects), i, fmt.Sprintf("%s, %.2fs", m.Title, m.At/1000)}
 		}
 	}
@@ -96,9 +96,9 @@ func (t *timelines) add(s *subject, cited map[trace.SpanID]interest) {
 }
 
 // lanesOf keeps each of our controllers' lanes together, and puts other writers last.
-func lanesOf(sightings []sighting) []lane {
+func lanesOf(drafts []draft) []lane {
 	var lanes []lane
-	for _, s := range sightings {
+	for _, s := range drafts {
 		if !slices.Contains(lanes, s.lane) {
 			lanes = append(lanes, s.lane)
 		}
@@ -115,7 +115,7 @@ func lanesOf(sightings []sighting) []lane {
 	return lanes
 }
 
-func (t *timelines) mark(s sighting, lanes []lane) mark {
+func (t *timelines) mark(s draft, lanes []lane) mark {
 	milliseconds := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 	m := mark{
 		Lane: slices.Index(lanes, s.lane), At: milliseconds(s.at.Sub(t.origin)), Length: milliseconds(s.length),

@@ -13,10 +13,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/compare"
 	"github.com/reconciletrace/reconciletrace/diagnose"
-	"github.com/reconciletrace/reconciletrace/internal/terminal"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // DefaultJaeger is where a Jaeger UI on the reader's own machine listens.
@@ -34,7 +35,7 @@ const (
 type Run struct {
 	// Name says where the recording came from.
 	Name      string
-	Recording *collector.Recording
+	Recording *model.Recording
 	Diagnosis diagnose.Report
 }
 
@@ -115,7 +116,7 @@ type findingView struct {
 }
 
 type evidenceView struct {
-	diagnose.Evidence
+	rule.Evidence
 	// Place is nil where no timeline shows the span.
 	Place *place
 }
@@ -167,8 +168,8 @@ func (p page) write(w io.Writer, opts Options) error {
 
 	out := bufio.NewWriter(w)
 	layout := template.Must(template.New("page").Funcs(template.FuncMap{
-		"count":    terminal.Count[int],
-		"duration": terminal.Duration,
+		"count":    words.Count[int],
+		"duration": words.Duration,
 	}).Parse(markup))
 	if err := layout.Execute(out, p); err != nil {
 		return err

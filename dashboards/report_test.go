@@ -9,47 +9,48 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/diagnose"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // races makes a recording in which each set loses a Pod update to the kubelet, again and again.
-func races(sets, attempts int) *collector.Recording {
-	rec := &collector.Recording{Start: 1e18}
-	span := func(attempt, from, to int) collector.Span {
+func races(sets, attempts int) *model.Recording {
+	rec := &model.Recording{Start: 1e18}
+	span := func(attempt, from, to int) model.Span {
 		rec.Spans++
 		at := rec.Start.Add(time.Duration(attempt) * 100 * time.Millisecond)
-		s := collector.Span{Start: at.Add(time.Duration(from) * time.Millisecond), End: at.Add(time.Duration(to) * time.Millisecond)}
+		s := model.Span{Start: at.Add(time.Duration(from) * time.Millisecond), End: at.Add(time.Duration(to) * time.Millisecond)}
 		binary.BigEndian.PutUint64(s.ID[:], uint64(rec.Spans))
 		return s
 	}
 	for i := range sets {
-		set, pod := schema.Object{Kind: "Set", Name: fmt.Sprint("db", i)}, schema.Object{Kind: "Pod", Name: fmt.Sprint("db", i, "-0")}
-		c := &collector.Convergence{Span: span(0, 0, 100*attempts), Convergence: schema.Convergence{Controller: "set", Object: set, Ending: schema.Unsettled}}
+		set, pod := &model.Object{Kind: "Set", Name: fmt.Sprint("db", i)}, &model.Object{Kind: "Pod", Name: fmt.Sprint("db", i, "-0")}
+		c := &model.Rollout{Span: span(0, 0, 100*attempts), Controller: "set", Object: set, Ending: model.Unsettled}
 		for n := range attempts {
-			pass := &collector.Reconcile{Span: span(n, 0, 60), Reconcile: schema.Reconcile{Controller: "set", Object: set}, Convergence: c}
-			pass.Steps = &collector.Steps{Actions: []*collector.Action{{Span: span(n, 1, 51), Action: schema.Action{Object: pod, Name: "reload"}}}}
-			pass.Calls = []*collector.Call{{Span: span(n, 52, 55), Reconcile: pass, Convergence: c, Call: schema.Call{
-				Controller: "set", Verb: schema.Update, Object: pod, Outcome: schema.Conflict,
-				Notes: &schema.CallNotes{Rival: schema.Rival{Relation: schema.Outsider, Manager: "kubelet", Version: fmt.Sprint(n), Before: 30 * time.Millisecond}},
-			}}}
-			c.Passes, c.Calls = append(c.Passes, pass), append(c.Calls, pass.Calls...)
+			reconcile := &model.Reconcile{Span: span(n, 0, 60), Controller: "set", Object: set, Notes: &model.ReconcileNotes{}, Rollout: c}
+			reconcile.Steps = &model.Steps{Actions: []*model.Action{{Span: span(n, 1, 51), Object: pod, Name: "reload"}}}
+			reconcile.Calls = []*model.Call{{
+				Span: span(n, 52, 55), Reconcile: reconcile, Rollout: c,
+				Controller: "set", Verb: model.Update, Object: pod, Outcome: model.Conflict,
+				Notes: &model.CallNotes{Rival: model.Rival{Relation: model.Outsider, Manager: "kubelet", Version: fmt.Sprint(n), Before: 30 * time.Millisecond}},
+			}}
+			c.Reconciles, c.Calls = append(c.Reconciles, reconcile), append(c.Calls, reconcile.Calls...)
 		}
-		rec.Convergences, rec.Reconciles, rec.Calls = append(rec.Convergences, c), append(rec.Reconciles, c.Passes...), append(rec.Calls, c.Calls...)
+		rec.Rollouts, rec.Reconciles, rec.Calls = append(rec.Rollouts, c), append(rec.Reconciles, c.Reconciles...), append(rec.Calls, c.Calls...)
 	}
 	return rec
 }
 
-func citing(calls ...*collector.Call) []diagnose.Finding {
+func citing(calls ...*model.Call) []diagnose.Finding {
 	var finding diagnose.Finding
 	for _, call := range calls {
-		finding.Evidence = append(finding.Evidence, diagnose.Evidence{SpanID: call.ID.String()})
+		finding.Evidence = append(finding.Evidence, rule.Evidence{SpanID: call.ID.String()})
 	}
 	return []diagnose.Finding{finding}
 }
 
-func render(t *testing.T, rec *collector.Recording, opts Options) string {
+func render(t *testing.T, rec *model.Recording, opts Options) string {
 	t.Helper()
 	var page bytes.Buffer
 	if err := WriteReport(&page, Run{Recording: rec}, opts); err != nil {
@@ -76,7 +77,7 @@ func TestTheRivalLandsInsideTheActionOnItsOwnLane(t *testing.T) {
 
 func TestEvidenceSurvivesTheCut(t *testing.T) {
 	rec := races(1, 5000)
-	cited := []*collector.Call{rec.Calls[2500], rec.Calls[0], rec.Calls[4999]}
+	cited := []*model.Call{rec.Calls[2500], rec.Calls[0], rec.Calls[4999]}
 	lines := newTimelines(rec, citing(cited...))
 	if lines.Objects[0].Omitted == 0 {
 		t.Error("nothing was cut")
@@ -97,7 +98,7 @@ func TestThePageIsBounded(t *testing.T) {
 }
 
 func TestNoControllerIsNotAllIsWell(t *testing.T) {
-	page := render(t, &collector.Recording{Spans: 7, Foreign: 7}, Options{})
+	page := render(t, &model.Recording{Spans: 7, Foreign: 7}, Options{})
 	if !strings.Contains(page, "no span came from a controller") || strings.Contains(page, "No findings") {
 		t.Error(page)
 	}
@@ -105,7 +106,7 @@ func TestNoControllerIsNotAllIsWell(t *testing.T) {
 
 func TestOneSidedComparison(t *testing.T) {
 	var page bytes.Buffer
-	if err := WriteComparison(&page, Run{Recording: races(1, 1)}, Run{Recording: &collector.Recording{}}, Options{}); err != nil {
+	if err := WriteComparison(&page, Run{Recording: races(1, 1)}, Run{Recording: &model.Recording{}}, Options{}); err != nil {
 		t.Fatal(err)
 	}
 	if got := page.String(); !strings.Contains(got, "no verdict (only before)") || strings.Contains(got, "NaN") || strings.Contains(got, "ZgotmplZ") {

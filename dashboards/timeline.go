@@ -8,9 +8,9 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/diagnose"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // What the timelines of one recording hold at most. The objects that come first get the most spans.
@@ -26,10 +26,10 @@ type timelines struct {
 	// Total counts the recording's objects, shown or not.
 	Total int `json:"total"`
 	// Facts are shared by the marks, which repeat each other a great deal.
-	Facts []diagnose.Detail `json:"facts"`
+	Facts []rule.Detail `json:"facts"`
 
-	origin    collector.Time
-	factIndex map[diagnose.Detail]int
+	origin    model.Time
+	factIndex map[rule.Detail]int
 	// places finds the findings' evidence by span id.
 	places map[string]*place
 }
@@ -53,8 +53,8 @@ type place struct {
 
 // event is a span of any type.
 type event struct {
-	*collector.Span
-	record schema.Record
+	*model.Span
+	record model.Record
 	// controller is set apart since a step span does not name its own.
 	controller string
 }
@@ -73,16 +73,16 @@ const (
 
 // subject is an object that may get a timeline.
 type subject struct {
-	object   schema.Object
+	object   model.Object
 	interest interest
 	spans    int
-	focus    *collector.Span
+	focus    *model.Span
 	events   []event
 }
 
-func newTimelines(rec *collector.Recording, findings []diagnose.Finding) *timelines {
+func newTimelines(rec *model.Recording, findings []diagnose.Finding) *timelines {
 	cited := citations(findings)
-	subjects := map[schema.Object]*subject{}
+	subjects := map[model.Object]*subject{}
 	for object, e := range events(rec) {
 		s := subjects[object]
 		if s == nil {
@@ -116,7 +116,7 @@ func newTimelines(rec *collector.Recording, findings []diagnose.Finding) *timeli
 		}
 	}
 
-	t := &timelines{Total: len(subjects), origin: rec.Start, factIndex: map[diagnose.Detail]int{}, places: map[string]*place{}}
+	t := &timelines{Total: len(subjects), origin: rec.Start, factIndex: map[rule.Detail]int{}, places: map[string]*place{}}
 	left := spanBudget
 	for _, s := range chosen {
 		s.keep(max(fewestSpans, left/4), cited)
@@ -142,20 +142,20 @@ func citations(findings []diagnose.Finding) map[trace.SpanID]interest {
 
 func (e event) interest() interest {
 	switch r := e.record.(type) {
-	case *schema.Call:
-		if r.Failed() && !r.Harmless() || r.Outcome == schema.Discarded {
+	case *model.Call:
+		if r.Failed() && !r.Harmless() || r.Outcome == model.Discarded {
 			return failed
 		}
 		if r.IsWrite() {
 			return wrote
 		}
-	case *schema.Action:
+	case *model.Action:
 		return acted
-	case *schema.Reconcile:
+	case *model.Reconcile:
 		if r.Error != "" {
 			return failed
 		}
-	case *schema.Stall:
+	case *model.Stall:
 		return failed
 	}
 	return dull
@@ -176,12 +176,12 @@ func (s *subject) keep(limit int, cited map[trace.SpanID]interest) {
 }
 
 // events yields each span once for each object on whose timeline it belongs.
-func events(rec *collector.Recording) iter.Seq2[schema.Object, event] {
-	return func(yield func(schema.Object, event) bool) {
+func events(rec *model.Recording) iter.Seq2[model.Object, event] {
+	return func(yield func(model.Object, event) bool) {
 		more := true
-		emit := func(object schema.Object, e event) { more = more && yield(object.Named(), e) }
+		emit := func(object *model.Object, e event) { more = more && yield(object.Named(), e) }
 		// A span under a request belongs to both. It reports whether they differ.
-		under := func(request, object schema.Object, e event) bool {
+		under := func(request, object *model.Object, e event) bool {
 			emit(request, e)
 			apart := object.Name != "" && object.Named() != request.Named()
 			if apart {
@@ -189,53 +189,50 @@ func events(rec *collector.Recording) iter.Seq2[schema.Object, event] {
 			}
 			return apart
 		}
-		for _, c := range rec.Convergences {
-			if c.Ending != schema.Idle {
-				emit(c.Object, event{&c.Span, &c.Convergence, c.Controller})
+		for _, c := range rec.Rollouts {
+			if c.Ending != model.Idle {
+				emit(c.Object, event{&c.Span, c, c.Controller})
 			}
 		}
-		touched := map[schema.Object]bool{}
-		for _, pass := range rec.Reconciles {
-			whole := event{&pass.Span, &pass.Reconcile, pass.Controller}
-			emit(pass.Object, whole)
+		touched := map[model.Object]bool{}
+		for _, reconcile := range rec.Reconciles {
+			whole := event{&reconcile.Span, reconcile, reconcile.Controller}
+			emit(reconcile.Object, whole)
 			clear(touched)
-			child := func(span *collector.Span, record schema.Record, object schema.Object) {
-				if under(pass.Object, object, event{span, record, pass.Controller}) && !touched[object.Named()] {
+			child := func(span *model.Span, record model.Record, object *model.Object) {
+				if under(reconcile.Object, object, event{span, record, reconcile.Controller}) && !touched[object.Named()] {
 					touched[object.Named()] = true
 					emit(object, whole)
 				}
 			}
-			for _, call := range pass.Calls {
-				child(&call.Span, &call.Call, call.Object)
+			for _, call := range reconcile.Calls {
+				child(&call.Span, call, call.Object)
 			}
-			if pass.Steps == nil {
-				continue
+			for _, step := range reconcile.Steps.Pending {
+				child(&step.Span, step, step.Object)
 			}
-			for _, step := range pass.Steps.Pending {
-				child(&step.Span, &step.Pending, step.Object)
+			for _, step := range reconcile.Steps.Actions {
+				child(&step.Span, step, step.Object)
 			}
-			for _, step := range pass.Steps.Actions {
-				child(&step.Span, &step.Action, step.Object)
-			}
-			for _, step := range pass.Steps.Schedules {
-				child(&step.Span, &step.Schedule, step.Object)
+			for _, step := range reconcile.Steps.Schedules {
+				child(&step.Span, step, step.Object)
 			}
 		}
 		for _, call := range rec.Calls {
-			if e := (event{&call.Span, &call.Call, call.Controller}); call.Reconcile == nil && call.Convergence != nil {
-				under(call.Convergence.Object, call.Object, e)
+			if e := (event{&call.Span, call, call.Controller}); call.Reconcile == nil && call.Rollout != nil {
+				under(call.Rollout.Object, call.Object, e)
 			} else if call.Reconcile == nil {
 				emit(call.Object, e)
 			}
 		}
 		for _, stall := range rec.Stalls {
-			emit(stall.Object, event{&stall.Span, &stall.Stall, stall.Controller})
+			emit(stall.Object, event{&stall.Span, stall, stall.Controller})
 		}
 		for _, informer := range rec.Informers {
-			emit(informer.Object, event{&informer.Span, &informer.Informer, informer.Controller})
+			emit(informer.Object, event{&informer.Span, informer, informer.Controller})
 		}
 		for _, filtered := range rec.Filtered {
-			emit(filtered.Object, event{&filtered.Span, &filtered.Filtered, filtered.Controller})
+			emit(filtered.Object, event{&filtered.Span, filtered, filtered.Controller})
 		}
 	}
 }

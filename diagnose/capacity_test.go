@@ -81,7 +81,12 @@ func TestStalled(t *testing.T) {
 			return done(work(ctx, 100*time.Millisecond))
 		})
 		l.start(configMaps(l, 30)...)
-		l.until(func() bool { return l.passes.Load() == 30 })
+		l.until(func() bool { return l.finished.Load() == 30 })
+	})
+	healthy(t, "one slow call that succeeds", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) { return done(work(ctx, 6*time.Second)) })
+		l.start(l.widget())
+		l.settle()
 	})
 	healthy(t, "RequeueAfter time", func(l *lab) {
 		l.tracing.StallAfter = time.Second
@@ -104,6 +109,17 @@ func TestSurpriseInformer(t *testing.T) {
 	}
 	faulty(t, "surprise-informer", "one Get loads all", func(l *lab) { readOne(l, 60) }, "loaded 60 objects", "shows 1 read", "capacity_test.go")
 	healthy(t, "declared", func(l *lab) { readOne(l, 60, owns(&corev1.ConfigMap{})) })
+	faulty(t, "surprise-informer", "every object is read", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			return done(l.Get(ctx, client.ObjectKeyFromObject(w), &corev1.ConfigMap{}))
+		})
+		objects := configMaps(l, 60)
+		for _, cm := range objects[:60] {
+			objects = append(objects, l.custom("Widget", cm.GetName()))
+		}
+		l.start(objects...)
+		l.until(func() bool { return l.finished.Load() == 60 })
+	}, "(suspected)")
 	healthy(t, "small", func(l *lab) { readOne(l, 5) })
 }
 
@@ -148,7 +164,7 @@ func TestThrottled(t *testing.T) {
 			return done(l.Update(ctx, annotate(cm, "done", "yes")))
 		}, byGeneration)
 		l.start(configMaps(l, 20)...)
-		l.until(func() bool { return l.passes.Load() == 20 })
+		l.until(func() bool { return l.finished.Load() == 20 })
 	})
 }
 

@@ -33,8 +33,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconciletrace/reconciletrace/collector"
+	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/internal/proxy"
 	"github.com/reconciletrace/reconciletrace/middleware"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // lab is one scenario's namespace, traced manager and rival.
@@ -50,18 +52,21 @@ type lab struct {
 	config  *rest.Config
 	tracing middleware.Options
 	resync  *time.Duration
+	// options are for the diagnosis of recording, which is set once the scenario is over.
+	options   diagnose.Options
+	recording *model.Recording
 
 	mgr             manager.Manager
 	stop, stopProxy func()
-	passes          atomic.Int64
-	lastPass        atomic.Pointer[time.Time]
+	finished        atomic.Int64
+	lastEnd         atomic.Pointer[time.Time]
 	running         atomic.Int64
 	// lagging is the resource whose watch events are held back.
 	lagging atomic.Value
 }
 
-// record plays a scenario, and gives its recording and the file that holds it.
-func record(t *testing.T, play func(*lab)) (*collector.Recording, string) {
+// record plays a scenario.
+func record(t *testing.T, play func(*lab)) *lab {
 	t.Parallel()
 	l := &lab{T: t, stop: func() {}, stopProxy: func() {}}
 	l.must(startCluster())
@@ -83,9 +88,9 @@ func record(t *testing.T, play func(*lab)) (*collector.Recording, string) {
 		}()
 		play(l)
 	}()
-	recording, err := collector.Load(t.Context(), []string{l.file}, collector.Options{})
+	l.recording, err = collector.Load(t.Context(), []string{l.file}, collector.Options{})
 	l.must(err)
-	return recording, l.file
+	return l
 }
 
 func (l *lab) must(err error) {
@@ -116,6 +121,7 @@ func (l *lab) manager() manager.Manager {
 	}, l.tracing)
 	l.must(err)
 	l.Client = l.mgr.GetClient()
+	l.addBystander()
 	return l.mgr
 }
 
@@ -154,8 +160,8 @@ func control[T client.Object](l *lab, kind T, do func(context.Context, T) (ctrl.
 	l.must(b.Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 		l.running.Add(1)
 		defer func() {
-			l.lastPass.Store(new(time.Now()))
-			l.passes.Add(1)
+			l.lastEnd.Store(new(time.Now()))
+			l.finished.Add(1)
 			l.running.Add(-1)
 		}()
 		obj := clone(kind)
@@ -215,8 +221,8 @@ func (l *lab) until(condition func() bool) {
 // reconciles waits for n more.
 func (l *lab) reconciles(n int64) {
 	l.Helper()
-	n += l.passes.Load()
-	l.until(func() bool { return l.passes.Load() >= n })
+	n += l.finished.Load()
+	l.until(func() bool { return l.finished.Load() >= n })
 }
 
 // quietFor waits until the controllers have reconciled, and then rested for d.
@@ -224,7 +230,7 @@ func (l *lab) quietFor(d time.Duration) {
 	l.Helper()
 	since := time.Now()
 	l.until(func() bool {
-		at := l.lastPass.Load()
+		at := l.lastEnd.Load()
 		return at != nil && l.running.Load() == 0 && time.Since(*at) > d && time.Since(since) > d
 	})
 }
@@ -234,7 +240,7 @@ func (l *lab) settle() {
 	l.quietFor(400 * time.Millisecond)
 }
 
-// await waits until the stored object passes a test.
+// await waits until the stored object finished a test.
 func await[T client.Object](l *lab, obj T, test func(T) bool) {
 	l.Helper()
 	l.until(func() bool {

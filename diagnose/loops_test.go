@@ -8,8 +8,10 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -105,6 +107,23 @@ func TestFieldFight(t *testing.T) {
 		}
 		l.settle()
 	})
+	healthyBothWays(t, "one writer rotates a list", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			n := l.finished.Load()
+			return poll(l.Status().Patch(ctx, set(clone(w), "status.history", []any{n, n + 1, n + 2}), client.MergeFrom(w)))
+		}, byGeneration)
+		l.start(l.widget())
+		l.reconciles(12)
+	})
+	healthy(t, "an Apply is answered with another's status", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
+			l.edit(l.deployment(), `{"status":{"replicas":%d}}`, l.finished.Load()%2)
+			same := appsv1ac.Deployment("d", l.namespace).WithLabels(map[string]string{"ours": "true"})
+			return poll(l.Apply(ctx, same, client.FieldOwner("operator")))
+		}, owns(&appsv1.Deployment{}))
+		l.start(l.deployment(), l.widget())
+		l.reconciles(12)
+	})
 	healthy(t, "requests in an annotation", func(l *lab) {
 		control(l, &corev1.ConfigMap{}, func(ctx context.Context, cm *corev1.ConfigMap) (ctrl.Result, error) {
 			if len(cm.Annotations) == 0 {
@@ -169,7 +188,7 @@ func TestHotLoop(t *testing.T) {
 	healthy(t, "heartbeat that checks the time", func(l *lab) {
 		var last time.Time
 		heartbeat(l, func() bool {
-			if l.lastPass.Load() != nil && time.Since(*l.lastPass.Load()) < 90*time.Millisecond && time.Since(last) < time.Minute {
+			if l.lastEnd.Load() != nil && time.Since(*l.lastEnd.Load()) < 90*time.Millisecond && time.Since(last) < time.Minute {
 				return false
 			}
 			last = time.Now()
@@ -254,8 +273,23 @@ func TestMissedWakeup(t *testing.T) {
 	})
 	healthy(t, "writes what it always writes", func(l *lab) {
 		ignoring(l, func(ctx context.Context, w custom) (ctrl.Result, error) {
-			return poll(l.Status().Patch(ctx, set(clone(w), "status.polls", l.passes.Load()), client.MergeFrom(w)))
+			return poll(l.Status().Patch(ctx, set(clone(w), "status.polls", l.finished.Load()), client.MergeFrom(w)))
 		})
+	})
+	healthy(t, "polls a Lease, and records each renewal", func(l *lab) {
+		lease := &coordinationv1.Lease{ObjectMeta: l.meta("l")}
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			read := clone(lease)
+			if err := l.Get(ctx, client.ObjectKeyFromObject(lease), read); err != nil || read.Spec.RenewTime == nil {
+				return poll(err)
+			}
+			return poll(l.setStatus(ctx, w, "renewed", read.Spec.RenewTime.Format(time.RFC3339Nano)))
+		}, byGeneration)
+		l.start(clone(lease), l.widget())
+		for range 8 {
+			l.reconciles(1)
+			l.edit(lease, `{"spec":{"renewTime":%q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
+		}
 	})
 	healthy(t, "retries", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {

@@ -10,11 +10,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/model"
 	"github.com/reconciletrace/reconciletrace/trace"
 )
 
@@ -40,8 +43,9 @@ func TestNeverCommitted(t *testing.T) {
 		l.start(l.pod("p0"), l.pod("p1"), l.pod("p2"), l.widget())
 	}
 	faulty(t, "never-committed", "held by a policy", func(l *lab) {
+		l.options.Patience = time.Second
 		rollOut(l, func() bool { return false })
-		l.reconciles(5)
+		l.reconciles(15)
 	}, "(proven)", `"config" was pending`, `policy "maxUnavailable": no budget`, "p2")
 	faulty(t, "never-committed", "with no step calls", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
@@ -53,7 +57,7 @@ func TestNeverCommitted(t *testing.T) {
 		l.reconciles(16)
 	}, "(suspected)", "Generation 2 is pending")
 
-	everyFourth := func(l *lab) func() bool { return func() bool { return l.passes.Load()%4 == 3 } }
+	everyFourth := func(l *lab) func() bool { return func() bool { return l.finished.Load()%4 == 3 } }
 	healthy(t, "waits its turn", func(l *lab) {
 		rollOut(l, everyFourth(l))
 		await(l, l.pod("p2"), annotated)
@@ -125,6 +129,17 @@ func TestEarlyReady(t *testing.T) {
 		l.settle()
 	}, "Create of ConfigMap")
 
+	faulty(t, "early-ready", "another name for Ready", func(l *lab) {
+		grow(l, func(ctx context.Context, w custom) error {
+			ready, err := scale(ctx, l, w)
+			conditions := []any{map[string]any{"type": "AllReplicasReady", "status": map[bool]string{true: "True", false: "False"}[ready || w.GetGeneration() > 1]}}
+			if status := map[string]any{"observedGeneration": w.GetGeneration(), "conditions": conditions}; err == nil && !equality.Semantic.DeepEqual(get(w, "status"), status) {
+				return l.Status().Update(ctx, set(w, "status", status))
+			}
+			return err
+		})
+	}, "AllReplicasReady at generation 2")
+
 	healthy(t, "Ready false until the child catches up", func(l *lab) {
 		grow(l, func(ctx context.Context, w custom) error { return careful(ctx, l, w) })
 		l.edit(l.widget(), `{"spec":{"note":"needs no work"}}`)
@@ -160,10 +175,11 @@ func TestStuckFinalizer(t *testing.T) {
 	faulty(t, "stuck-finalizer", "cleanup fails", func(l *lab) {
 		finalize(l, l.widget(), func(ctx context.Context, _ client.Object) (bool, error) { return false, l.Delete(ctx, l.pod("gone")) })
 		l.reconciles(7)
-	}, "(proven)", finalizer, `Pod "gone" not found`)
+	}, "(suspected)", finalizer, `Pod "gone" not found`)
 	faulty(t, "stuck-finalizer", "does nothing", func(l *lab) {
+		l.options.Patience = time.Second
 		finalize(l, l.configMap("c"), func(context.Context, client.Object) (bool, error) { return false, nil })
-		l.reconciles(6)
+		l.reconciles(15)
 	}, "(suspected)", "no write or action")
 	faulty(t, "stuck-finalizer", "forgets the deletion", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
@@ -175,18 +191,18 @@ func TestStuckFinalizer(t *testing.T) {
 		l.start(l.widget())
 		l.settle()
 		l.must(l.rival.Delete(l.Context(), l.widget()))
-		l.until(func() bool { return l.passes.Load() >= 3 })
+		l.until(func() bool { return l.finished.Load() >= 3 })
 		l.quietFor(1200 * time.Millisecond)
 	}, "(suspected)", "returned success")
 
 	healthy(t, "cleanup advances", func(l *lab) {
 		finalize(l, l.widget(), func(ctx context.Context, _ client.Object) (bool, error) {
-			return false, l.Create(ctx, l.configMap(fmt.Sprint("backup-", l.passes.Load())))
+			return false, l.Create(ctx, l.configMap(fmt.Sprint("backup-", l.finished.Load())))
 		})
 		l.reconciles(7)
 	})
-	healthy(t, "cleanup waits, then ends", func(l *lab) {
-		waiting := firstTimes(5)
+	healthy(t, "a backup before the deletion", func(l *lab) {
+		waiting := firstTimes(70)
 		finalize(l, l.widget(), func(context.Context, client.Object) (bool, error) { return !waiting(), nil })
 		l.awaitGone(l.widget())
 	})
@@ -211,7 +227,7 @@ func TestPermanentError(t *testing.T) {
 	}
 	faultyBothWays(t, "permanent-error", "missing verb", func(l *lab) {
 		stamp(l)
-		l.reconciles(9)
+		l.reconciles(13) // The twelfth backoff ends after ten seconds.
 	}, "(proven)", "403 Forbidden", `{apiGroups: [""], resources: ["configmaps"], verbs: ["patch"]}`, "backoff")
 	faulty(t, "permanent-error", "forbidden live read", func(l *lab) {
 		l.restrict(readVerbs, "configmaps")
@@ -234,6 +250,26 @@ func TestPermanentError(t *testing.T) {
 		l.reconciles(6)
 	}, "422 Invalid", "spec.selector", "It led to", "example.com/cleanup")
 
+	faulty(t, "permanent-error", "an Apply that would create", func(l *lab) {
+		l.restrict(append(readVerbs, "patch"), "configmaps")
+		control(l, &corev1.ConfigMap{}, func(ctx context.Context, _ *corev1.ConfigMap) (ctrl.Result, error) {
+			return done(l.Apply(ctx, corev1ac.ConfigMap("new", l.namespace), client.FieldOwner("operator")))
+		})
+		l.start(l.configMap("c"))
+		l.reconciles(6)
+	}, `verbs: ["create"]`)
+	faultyBothWays(t, "permanent-error", "another owner's Creates succeed", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			pod := l.pod("")
+			if pod.GenerateName = w.GetName() + "-"; w.GetName() == "w" {
+				pod.Spec.Containers[0].Name = "Not_A_Name"
+			}
+			return poll(l.Create(ctx, owned(w, pod)))
+		})
+		l.start(l.widget(), l.custom("Widget", "busy"))
+		l.reconciles(20)
+	}, "Holds up", "/w\n")
+
 	healthyBothWays(t, "burst that recovers", func(l *lab) {
 		stamp(l)
 		l.reconciles(5)
@@ -247,4 +283,16 @@ func TestPermanentError(t *testing.T) {
 		l.start(l.widget())
 		l.settle()
 	})
+}
+
+func TestARefusalFollowedByAGapHasNotRecovered(t *testing.T) {
+	var s sketch
+	for range 5 {
+		refused := update("db-0", model.Rejected, "spec.x")
+		refused.Notes = &model.CallNotes{Failure: model.Failure{Code: 403, Reason: "Forbidden"}}
+		s.reconcile("db", refused).Result = model.Failed
+		s.now = s.now.Add(4 * time.Second)
+	}
+	s.reconcile("other").Seq += 3
+	wantPhrases(t, render(t, diagnose.Run(s.recording(), diagnose.Options{})), "permanent-error (proven)", "what followed is not in the recording")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -94,7 +95,7 @@ func TestLostRace(t *testing.T) {
 			select {
 			case <-asked:
 				defer func() { answered <- struct{}{} }()
-				return poll(l.Patch(ctx, annotate(clone(cm), fmt.Sprint("step", l.passes.Load()), "x"), client.MergeFrom(cm)))
+				return poll(l.Patch(ctx, annotate(clone(cm), fmt.Sprint("step", l.finished.Load()), "x"), client.MergeFrom(cm)))
 			default:
 				return poll(nil)
 			}
@@ -158,6 +159,18 @@ func TestSwallowedFailure(t *testing.T) {
 		invalidChild(l, poll)
 		l.reconciles(4)
 	}, "none returned it")
+	faulty(t, "swallowed-failure", "shutdown cancels the last attempt", func(l *lab) {
+		early := firstTimes(4)
+		control(l, &corev1.ConfigMap{}, func(ctx context.Context, _ *corev1.ConfigMap) (ctrl.Result, error) {
+			if !early() {
+				<-ctx.Done()
+			}
+			_ = l.Create(ctx, &corev1.Service{ObjectMeta: l.meta("no-ports")})
+			return poll(nil)
+		})
+		l.start(l.configMap("c"))
+		l.until(func() bool { return l.finished.Load() == 4 && l.running.Load() == 1 })
+	}, "422 Invalid")
 	faulty(t, "swallowed-failure", "later reconciles skip it", func(l *lab) {
 		once := firstTimes(1)
 		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
@@ -168,7 +181,7 @@ func TestSwallowedFailure(t *testing.T) {
 			return done(nil)
 		})
 		l.start(l.widget())
-		l.until(func() bool { return l.passes.Load() >= 2 })
+		l.until(func() bool { return l.finished.Load() >= 2 })
 		l.settle()
 	}, "did not try again")
 	faulty(t, "swallowed-failure", "no status subresource", func(l *lab) {
@@ -266,6 +279,17 @@ func TestStaleRead(t *testing.T) {
 	}, "a step ran again", "Deployment")
 
 	healthy(t, "stale with no effect", func(l *lab) { once(l, func(context.Context, custom) error { return nil }) })
+	healthy(t, "the next step is no repeat", func(l *lab) {
+		l.create(l.deployment())
+		once(l, func(ctx context.Context, _ custom) error {
+			var d appsv1.Deployment
+			if err := l.mgr.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(l.deployment()), &d); err != nil {
+				return err
+			}
+			*d.Spec.Replicas = min(*d.Spec.Replicas+1, 4)
+			return l.Update(ctx, &d)
+		})
+	})
 	healthy(t, "names that follow from the spec", func(l *lab) {
 		replicas(l, func(i int64) metav1.ObjectMeta { return l.meta(fmt.Sprint("child-", i)) })
 		l.reconciles(1)

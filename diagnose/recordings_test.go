@@ -11,60 +11,73 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/diagnose"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/explain"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
-// sketch builds a recording by hand, for what does not need a server: filters, order and size.
+// sketch builds a recording in memory, for what does not need a server: filters, order and size.
 type sketch struct {
-	collector.Recording
-	process collector.Process
+	spans   model.Spans
+	process model.Process
+	count   int
+	now     model.Time
 }
 
-func (s *sketch) span() collector.Span {
-	if s.Spans++; s.Spans == 1 {
-		s.Processes = []*collector.Process{&s.process}
+func (s *sketch) span(parent model.Span) model.Span {
+	s.count++
+	span := model.Span{TraceID: parent.TraceID, Parent: parent.ID, Start: s.now + 1, End: s.now.Add(10 * time.Millisecond), Process: &s.process}
+	if binary.BigEndian.PutUint64(span.ID[:], uint64(s.count)); !parent.ID.IsValid() {
+		copy(span.TraceID[:], span.ID[:])
 	}
-	span := collector.Span{Start: s.End + 1, End: s.End.Add(10 * time.Millisecond), Process: &s.process}
-	binary.BigEndian.PutUint64(span.ID[:], uint64(s.Spans))
-	span.TraceID[0] = 1
-	s.End, s.process.End = span.End, span.End
+	s.now = span.End
 	return span
 }
 
-// pass adds a reconcile of a Widget that its own write woke, with these calls.
-func (s *sketch) pass(name string, calls ...schema.Call) *collector.Reconcile {
-	widget := schema.Object{Kind: "Widget", Namespace: "default", Name: name}
-	pass := &collector.Reconcile{Span: s.span(), Reconcile: schema.Reconcile{
-		Controller: "widget", Object: widget, Result: schema.Done, Version: strconv.Itoa(s.Spans),
-		Triggers: []schema.Trigger{{Why: schema.Updated, Object: widget, Cause: &schema.Cause{Controller: "widget"}}},
-	}}
-	for _, call := range calls {
-		call.Controller, call.BaseVersion = pass.Controller, pass.Version
-		call.Version = cmp.Or(call.Version, pass.Version)
-		pass.Calls = append(pass.Calls, &collector.Call{Span: s.span(), Call: call, Reconcile: pass})
+// reconcile adds one of a Widget that its own write woke, with these calls.
+func (s *sketch) reconcile(name string, calls ...model.Call) *model.Reconcile {
+	widget := &model.Object{Kind: "Widget", Namespace: "default", Name: name}
+	r := &model.Reconcile{
+		Span: s.span(model.Span{}), Controller: "widget", Object: widget, Result: model.Done, Version: strconv.Itoa(s.count),
+		Seq: int64(len(s.spans.Reconciles) + 1), Children: int64(len(calls)),
+		Triggers: []model.Trigger{{Why: model.Updated, Object: widget, Cause: &model.Cause{Controller: "widget"}}},
 	}
-	pass.End = s.End
-	s.Reconciles, s.Calls = append(s.Reconciles, pass), append(s.Calls, pass.Calls...)
-	return pass
+	for _, call := range calls {
+		call.Span, call.Controller, call.BaseVersion, call.Version = s.span(r.Span), r.Controller, r.Version, cmp.Or(call.Version, r.Version)
+		s.spans.Calls = append(s.spans.Calls, &call)
+	}
+	r.End, s.spans.Reconciles = s.now, append(s.spans.Reconciles, r)
+	return r
 }
 
-func update(name string, outcome schema.Outcome, path string) schema.Call {
-	return schema.Call{
-		Verb: schema.Update, Object: schema.Object{Kind: "Pod", Namespace: "default", Name: name}, Site: "pods.go:10", Locked: true,
-		Outcome: outcome, Intent: []schema.Change{{Path: path, Op: schema.Add, New: "1"}}, AsIntended: outcome == schema.Applied,
+// stopAfter has the process shut down in good order.
+func (s *sketch) stopAfter(d time.Duration) {
+	s.now = s.now.Add(d)
+	for _, r := range s.spans.Reconciles {
+		root := &model.Rollout{Span: s.span(model.Span{}), Controller: r.Controller, Object: r.Object, Ending: model.Unsettled, Counts: model.Counts{Reconciles: 1}}
+		root.TraceID, root.Start = r.TraceID, r.Start
+		s.spans.Rollouts = append(s.spans.Rollouts, root)
+	}
+	s.spans.Stopped = []*model.Stopped{{Span: s.span(model.Span{}), Reconciles: int64(len(s.spans.Reconciles))}}
+}
+
+func (s *sketch) recording() *model.Recording { return model.Assemble(s.spans) }
+
+func update(name string, outcome model.Outcome, path string) model.Call {
+	return model.Call{
+		Verb: model.Update, Object: &model.Object{Kind: "Pod", Namespace: "default", Name: name}, Site: "pods.go:10", Locked: true,
+		Outcome: outcome, Intent: model.Changes{{Path: path, Op: model.Add, New: "1"}}, AsIntended: outcome == model.Applied,
 	}
 }
 
 // twoFaults has a lost race on two Pods, and no-op writes on a third.
-func twoFaults() *collector.Recording {
+func twoFaults() *model.Recording {
 	var s sketch
 	for range 5 {
-		s.pass("cache", update("cache-0", schema.Unchanged, "spec.dnsPolicy"))
-		s.pass("db", update("db-0", schema.Conflict, `metadata.labels["role"]`), update("db-1", schema.Conflict, `metadata.labels["role"]`)).Result = schema.Failed
+		s.reconcile("cache", update("cache-0", model.Unchanged, "spec.dnsPolicy"))
+		s.reconcile("db", update("db-0", model.Conflict, `metadata.labels["role"]`), update("db-1", model.Conflict, `metadata.labels["role"]`)).Result = model.Failed
 	}
-	return &s.Recording
+	return s.recording()
 }
 
 func TestFiltersAndOrder(t *testing.T) {
@@ -92,26 +105,33 @@ func TestFiltersAndOrder(t *testing.T) {
 }
 
 func TestFromOutside(t *testing.T) {
-	recording := twoFaults()
-	recording.Reconciles, recording.Processes[0].External = nil, true
-	for _, call := range recording.Calls {
-		call.Reconcile = nil
+	var s sketch
+	root := &model.Rollout{Span: s.span(model.Span{}), Object: &model.Object{Kind: "Widget", Name: "db"}, External: true, Ending: model.Unsettled, Left: model.LeftFailedWrite}
+	for version := range 6 {
+		call := update("db-0", model.Conflict, "spec.x")
+		call.Span, call.Controller, call.BaseVersion = s.span(root.Span), "operator", strconv.Itoa(version)
+		root.Counts.AddCall(&call)
+		s.spans.Calls = append(s.spans.Calls, &call)
 	}
+	root.End, s.spans.Rollouts = s.now, []*model.Rollout{root}
+	recording := s.recording()
 	report := diagnose.Run(recording, diagnose.Options{})
-	if len(report.Findings) != 2 || !slices.Contains(report.NotChecked, "hot-loop") || slices.Contains(report.NotChecked, "lost-race") {
+	if len(report.Findings) != 1 || !slices.Contains(report.NotChecked, "missed-wakeup") || slices.Contains(report.NotChecked, "lost-race") {
 		t.Errorf("got:\n%s", render(t, report))
 	}
-	wantPhrases(t, render(t, explain(t, recording, "pod/db-0", diagnose.StoryOptions{})), "Update Pod default/db-0: conflict", "a retry of its last write")
+	wantPhrases(t, render(t, storyOf(t, recording, "pod/db-0", explain.Options{})), "Update Pod default/db-0: conflict", "a retry of its last write")
 }
 
 func TestRecordingThatEndsTooSoon(t *testing.T) {
-	var s sketch
-	s.pass("db", update("db-0", schema.Conflict, "spec.x"))
-	if report := diagnose.Run(&s.Recording, diagnose.Options{}); len(report.Findings) > 0 {
+	var cut, whole sketch
+	for _, s := range []*sketch{&cut, &whole} {
+		s.reconcile("db", update("db-0", model.Conflict, "spec.x"))
+	}
+	if report := diagnose.Run(cut.recording(), diagnose.Options{}); len(report.Findings) > 0 {
 		t.Errorf("the winning write may yet wake the controller, but got:\n%s", render(t, report))
 	}
-	s.process.End = s.End.Add(time.Minute)
-	wantPhrases(t, render(t, diagnose.Run(&s.Recording, diagnose.Options{})), "swallowed-failure (proven)")
+	whole.stopAfter(time.Minute)
+	wantPhrases(t, render(t, diagnose.Run(whole.recording(), diagnose.Options{})), "swallowed-failure (proven)")
 }
 
 func TestLookup(t *testing.T) {
@@ -125,7 +145,7 @@ func TestLookup(t *testing.T) {
 	} {
 		selector, err := diagnose.ParseSelector(object)
 		if err == nil {
-			_, err = diagnose.Explain(twoFaults(), selector, diagnose.StoryOptions{})
+			_, err = explain.Object(twoFaults(), selector, explain.Options{})
 		}
 		wantPhrases(t, fmt.Sprint(err), want)
 	}
@@ -134,9 +154,10 @@ func TestLookup(t *testing.T) {
 func TestLongStory(t *testing.T) {
 	var s sketch
 	for i := range 300 {
-		s.pass("db", update("db-0", schema.Applied, fmt.Sprint("spec.f", i)))
+		s.reconcile("db", update("db-0", model.Applied, fmt.Sprint("spec.f", i)))
 	}
-	short, all := explain(t, &s.Recording, "pod/db-0", diagnose.StoryOptions{}), explain(t, &s.Recording, "pod/db-0", diagnose.StoryOptions{All: true})
+	recording := s.recording()
+	short, all := storyOf(t, recording, "pod/db-0", explain.Options{}), storyOf(t, recording, "pod/db-0", explain.Options{All: true})
 	if len(short.Timeline) != 100 || short.Earlier != 200 || len(all.Timeline) != 300 {
 		t.Errorf("got %d entries after %d, and %d with All", len(short.Timeline), short.Earlier, len(all.Timeline))
 	}
@@ -145,23 +166,22 @@ func TestLongStory(t *testing.T) {
 // shapes are the recordings in which a careless rule would go quadratic: one long series each.
 var shapes = map[string]func(s *sketch, i int){
 	"healthy": func(s *sketch, i int) {
-		s.pass(fmt.Sprint("w", i/3), update(fmt.Sprint("p", i/3), schema.Applied, fmt.Sprint("spec.f", i%3)))
+		s.reconcile(fmt.Sprint("w", i/3), update(fmt.Sprint("p", i/3), model.Applied, fmt.Sprint("spec.f", i%3)))
 	},
 	"hot loop": func(s *sketch, _ int) {
-		call := update("p", schema.Applied, "status.lastSyncTime")
+		call := update("p", model.Applied, "status.lastSyncTime")
 		call.Intent[0].Old = "1"
-		s.pass("w", call)
+		s.reconcile("w", call)
 	},
-	"conflicts": func(s *sketch, _ int) { s.pass("w", update("p", schema.Conflict, "spec.x")).Result = schema.Failed },
-	"swallowed": func(s *sketch, _ int) { s.pass("w", update("p", schema.Conflict, "spec.x")) },
+	"conflicts": func(s *sketch, _ int) { s.reconcile("w", update("p", model.Conflict, "spec.x")).Result = model.Failed },
+	"swallowed": func(s *sketch, _ int) { s.reconcile("w", update("p", model.Conflict, "spec.x")) },
 	"shared object": func(s *sketch, i int) {
-		s.pass(fmt.Sprint("w", i), update("p", schema.Conflict, fmt.Sprint("spec.f", i)))
+		s.reconcile(fmt.Sprint("w", i), update("p", model.Conflict, fmt.Sprint("spec.f", i)))
 	},
-	"faulty children": func(s *sketch, i int) { s.pass("w", update(fmt.Sprint("p", i/3), schema.Unchanged, "spec.x")) },
-	"fight":           func(s *sketch, i int) { s.pass(fmt.Sprint("w", i%2), update("p", schema.Applied, "spec.x")) },
+	"faulty children": func(s *sketch, i int) { s.reconcile("w", update(fmt.Sprint("p", i/3), model.Unchanged, "spec.x")) },
+	"fight":           func(s *sketch, i int) { s.reconcile(fmt.Sprint("w", i%2), update("p", model.Applied, "spec.x")) },
 	"gap after gap": func(s *sketch, i int) {
-		s.pass(fmt.Sprint("w", i), update(fmt.Sprint("p", i), schema.Conflict, "spec.x"))
-		s.process.Gaps = append(s.process.Gaps, collector.Gap{From: s.End, To: s.End})
+		s.reconcile(fmt.Sprint("w", i), update(fmt.Sprint("p", i), model.Conflict, "spec.x")).Seq *= 2
 	},
 }
 
@@ -170,12 +190,13 @@ func BenchmarkRules(b *testing.B) {
 		for _, spans := range []int{100_000, 1_000_000} {
 			b.Run(fmt.Sprint(name, "/", spans), func(b *testing.B) {
 				var s sketch
-				for i := 0; s.Spans < spans; i++ {
+				for i := 0; s.count < spans; i++ {
 					shapes[name](&s, i)
 				}
+				recording := s.recording()
 				b.ReportAllocs()
 				for b.Loop() {
-					diagnose.Run(&s.Recording, diagnose.Options{})
+					diagnose.Run(recording, diagnose.Options{})
 				}
 			})
 		}
@@ -184,11 +205,12 @@ func BenchmarkRules(b *testing.B) {
 
 func BenchmarkExplain(b *testing.B) {
 	var s sketch
-	for i := 0; s.Spans < 1_000_000; i++ {
+	for i := 0; s.count < 1_000_000; i++ {
 		shapes["hot loop"](&s, i)
 	}
+	recording := s.recording()
 	for b.Loop() {
-		if _, err := diagnose.Explain(&s.Recording, diagnose.Selector{Kind: "widget", Name: "w"}, diagnose.StoryOptions{}); err != nil {
+		if _, err := explain.Object(recording, diagnose.Selector{Kind: "widget", Name: "w"}, explain.Options{}); err != nil {
 			b.Fatal(err)
 		}
 	}

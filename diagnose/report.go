@@ -3,7 +3,8 @@ package diagnose
 import (
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Report is what the rules made of a recording. Its strings are as recorded: escape them for
@@ -25,37 +26,27 @@ type Report struct {
 // Empty reports whether no span came from a controller, so that a lack of findings says nothing.
 func (r Report) Empty() bool { return r.Spans == r.Foreign }
 
-// Confidence says how far the evidence goes.
-type Confidence string
-
-// The degrees of confidence.
-const (
-	// Proven means that the recording holds both the cause and the effect.
-	Proven Confidence = "proven"
-	// Suspected means that a healthy operator could have left the same spans.
-	Suspected Confidence = "suspected"
-)
-
 // Finding is one fault, however often it happened.
 type Finding struct {
-	Rule       string     `json:"rule"`
-	Confidence Confidence `json:"confidence"`
-	Controller string     `json:"controller"`
+	Rule       string          `json:"rule"`
+	Confidence rule.Confidence `json:"confidence"`
+	Controller string          `json:"controller"`
 	// Object suffered most. Summary and Details are about it; Others have the same fault.
-	Object  Object   `json:"object"`
-	Others  []Object `json:"otherObjects,omitempty"`
-	Summary string   `json:"summary"`
-	Details []Detail `json:"details,omitempty"`
+	Object  Object        `json:"object"`
+	Others  []Object      `json:"otherObjects,omitempty"`
+	Summary string        `json:"summary"`
+	Details []rule.Detail `json:"details,omitempty"`
 	// Consequences are faults that this one caused, and that go away with it.
 	Consequences []Consequence `json:"consequences,omitempty"`
 	Fix          string        `json:"fix"`
 	// Site is the operator's file and line, where known.
 	Site string `json:"site,omitempty"`
 	// Count is how often it happened, and Lost the time that it cost where known, over all objects.
+	// Time in which several were held up counts once.
 	Count int           `json:"count"`
 	Lost  time.Duration `json:"lostNs,omitempty"`
 	// Evidence is a few of the spans, the most telling first.
-	Evidence []Evidence `json:"evidence"`
+	Evidence []rule.Evidence `json:"evidence"`
 }
 
 // Object names a Kubernetes object.
@@ -65,33 +56,18 @@ type Object struct {
 	Name      string `json:"name"`
 }
 
-func objectOf(o schema.Object) Object {
+// ObjectOf drops an object's group and UID.
+func ObjectOf(o *model.Object) Object {
 	return Object{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
 }
 
 // String gives "Pod default/db-0", or "Node n1".
 func (o Object) String() string {
-	kind := o.Kind
-	if kind == "" {
-		kind = "request"
-	}
-	return schema.Object{Kind: kind, Namespace: o.Namespace, Name: o.Name}.String()
-}
-
-// Detail is one labelled fact.
-type Detail struct {
-	Label string `json:"label"`
-	Text  string `json:"text"`
+	return model.Object{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}.String()
 }
 
 // Consequence is what another rule saw of the same fault.
 type Consequence struct {
 	Rule    string `json:"rule"`
 	Summary string `json:"summary"`
-}
-
-// Evidence names a span, in hex.
-type Evidence struct {
-	TraceID string `json:"traceId"`
-	SpanID  string `json:"spanId"`
 }

@@ -6,9 +6,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/terminal"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/diagnose/rules"
+	"github.com/reconciletrace/reconciletrace/diagnose/series"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Options choose among the findings. The zero value keeps them all. A finding that is left out
@@ -20,74 +24,87 @@ type Options struct {
 	Objects []Selector
 	// Namespace and Controller keep the findings in that namespace, and of that controller.
 	Namespace, Controller string
+	// Patience is how long an operator may wait with nothing moving. The default is 10 minutes.
+	Patience time.Duration
+	// Extra are rules of your own, which run after the built-in ones.
+	Extra []rule.Rule
 }
 
-// Validate reports a rule that does not exist, which Run would take for one that found nothing.
+func (o Options) allRules() []rule.Rule { return append(rules.All(), o.Extra...) }
+
+// Validate reports a rule that does not exist, which Run would take for one that found nothing, and
+// an extra rule that cannot run.
 func (o Options) Validate() error {
+	all := o.allRules()
+	for i, r := range all {
+		if r.ID == "" || r.Check == nil || slices.Contains(ids(all[:i]), r.ID) {
+			return fmt.Errorf("rule %q needs an ID of its own and a Check function", r.ID)
+		}
+	}
 	for _, id := range slices.Concat(o.Rules, o.Ignore) {
-		if _, err := LookupRule(id); err != nil {
+		if _, err := lookup(all, id); err != nil {
 			return err
 		}
+	}
+	if o.Patience < 0 {
+		return fmt.Errorf("the patience must be positive, not %s", o.Patience)
 	}
 	return nil
 }
 
-func (o Options) wants(rule string) bool {
-	return (len(o.Rules) == 0 || slices.Contains(o.Rules, rule)) && !slices.Contains(o.Ignore, rule)
+func (o Options) wants(id string) bool {
+	return (len(o.Rules) == 0 || slices.Contains(o.Rules, id)) && !slices.Contains(o.Ignore, id)
 }
 
 func (o Options) keeps(f *fault) bool {
-	concerns := func(s Selector) bool { return slices.ContainsFunc(f.concerns, s.matches) }
-	return o.wants(f.Rule) &&
-		(o.Controller == "" || o.Controller == f.Controller) &&
-		concerns(Selector{Namespace: o.Namespace}) &&
+	return o.wants(f.rule.ID) && o.selects(f.Controller, f.Concerns)
+}
+
+// selects reports whether the filters let through something of a controller that concerns these objects.
+func (o Options) selects(controller string, objects []*model.Object) bool {
+	concerns := func(s Selector) bool { return slices.ContainsFunc(objects, s.Matches) }
+	return (o.Controller == "" || o.Controller == controller) && concerns(Selector{Namespace: o.Namespace}) &&
 		(len(o.Objects) == 0 || slices.ContainsFunc(o.Objects, concerns))
 }
 
 // Run applies every rule to a recording, in time linear in its size.
-func Run(recording *collector.Recording, opts Options) Report {
+func Run(recording *model.Recording, opts Options) Report {
 	report := Report{Spans: recording.Spans, Foreign: recording.Foreign, Reconciles: len(recording.Reconciles), Calls: len(recording.Calls)}
+	all := opts.allRules()
+	var kept []*fault
 	var hidden []string
-	report.Findings, hidden = newIndex(recording).findings(opts)
+	for _, f := range foldConsequences(all, check(all, rule.NewFacts(recording, opts.Patience))) {
+		if opts.keeps(f) {
+			kept = append(kept, f)
+		} else if !f.Minor {
+			hidden = append(hidden, f.rule.ID)
+		}
+	}
+	report.Findings = mergeRepeats(kept)
+	order := ids(all)
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int {
+		return cmp.Or(
+			cmp.Compare(a.Confidence, b.Confidence),
+			cmp.Compare(slices.Index(order, a.Rule), slices.Index(order, b.Rule)),
+			cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.Count, a.Count))
+	})
 	report.noteLimits(recording.Processes, opts)
 	if len(hidden) > 0 {
-		report.Notes = append(report.Notes, "The filters hide findings of "+strings.Join(hidden, ", ")+".")
+		report.Notes = append(report.Notes, "The filters hide findings of "+strings.Join(series.Distinct(hidden), ", ")+".")
 	}
 	return report
 }
 
-// findings gives those that opts keep, worst first, and the rules of the rest.
-func (ix *index) findings(opts Options) (findings []Finding, hidden []string) {
-	var kept []*fault
-	for _, f := range foldConsequences(ix.faults()) {
-		if opts.keeps(f) {
-			kept = append(kept, f)
-		} else {
-			hidden = append(hidden, f.Rule)
-		}
-	}
-	findings = mergeRepeats(kept)
-	order := RuleIDs()
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(
-			cmp.Compare(a.Confidence, b.Confidence), // "proven" sorts first
-			cmp.Compare(slices.Index(order, a.Rule), slices.Index(order, b.Rule)),
-			cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.Count, a.Count))
-	})
-	return findings, distinct(hidden)
-}
-
-// faults runs the rules side by side: they only read the index.
-func (ix *index) faults() []*fault {
-	found := make([][]*fault, len(rules))
+// check runs the rules side by side.
+func check(all []rule.Rule, facts *rule.Facts) []*fault {
+	found := make([][]*fault, len(all))
 	var running sync.WaitGroup
-	for i, rule := range rules {
+	for i := range all {
 		running.Go(func() {
-			found[i] = slices.DeleteFunc(rule.check(ix), func(f *fault) bool {
-				return f == nil || f.external && !rule.FromOutside
-			})
-			for _, f := range found[i] {
-				f.Rule = rule.ID
+			for _, f := range all[i].Check(facts) {
+				if f != nil && (all[i].FromOutside || !f.External) {
+					found[i] = append(found[i], &fault{Fault: f, rule: &all[i]})
+				}
 			}
 		})
 	}
@@ -95,16 +112,16 @@ func (ix *index) faults() []*fault {
 	return slices.Concat(found...)
 }
 
-func (r *Report) noteLimits(processes []*collector.Process, opts Options) {
+func (r *Report) noteLimits(processes []*model.Process, opts Options) {
 	external, gaps, dropped := false, 0, int64(0)
 	for _, process := range processes {
 		external = external || process.External
 		gaps += len(process.Gaps)
 		dropped += process.Dropped
 	}
-	for _, rule := range rules {
-		if opts.wants(rule.ID) && (r.Empty() || external && !rule.FromOutside) {
-			r.NotChecked = append(r.NotChecked, rule.ID)
+	for _, each := range opts.allRules() {
+		if opts.wants(each.ID) && (r.Empty() || external && !each.FromOutside) {
+			r.NotChecked = append(r.NotChecked, each.ID)
 		}
 	}
 	if external && len(r.NotChecked) > 0 {
@@ -116,11 +133,11 @@ func (r *Report) noteLimits(processes []*collector.Process, opts Options) {
 			how = fmt.Sprintf("the exporter dropped %d", dropped)
 		}
 		r.Notes = append(r.Notes, fmt.Sprintf("Spans are missing (%s; %s). No rule concludes anything from a gap, so a fault may hide there.",
-			terminal.Count(gaps, "gap"), how))
+			words.Count(gaps, "gap"), how))
 	}
 	if r.Empty() {
 		r.Notes = append(r.Notes, "To get spans from a controller, start the operator with --tracing-file, or run it under 'rtrace record'.")
 	} else if r.Foreign > 0 {
-		r.Notes = append(r.Notes, terminal.Count(r.Foreign, "span")+" came from other software.")
+		r.Notes = append(r.Notes, words.Count(r.Foreign, "span")+" came from other software.")
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Selector picks objects. An empty field matches anything, and kinds match in any letter case.
@@ -28,7 +30,8 @@ func (s Selector) String() string {
 	return strings.Join(slices.DeleteFunc([]string{s.Kind, s.Namespace, s.Name}, func(part string) bool { return part == "" }), "/")
 }
 
-func (s Selector) matches(o Object) bool {
+// Matches reports whether s picks o.
+func (s Selector) Matches(o *model.Object) bool {
 	return (s.Name == "" || s.Name == o.Name) &&
 		(s.Namespace == "" || s.Namespace == o.Namespace) &&
 		(s.Kind == "" || strings.EqualFold(s.Kind, o.Kind))

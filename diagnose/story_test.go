@@ -11,18 +11,19 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/explain"
+	"github.com/reconciletrace/reconciletrace/model"
 	"github.com/reconciletrace/reconciletrace/trace"
 )
 
-func explain(t *testing.T, recording *collector.Recording, object string, opts diagnose.StoryOptions) diagnose.Story {
+func storyOf(t *testing.T, recording *model.Recording, object string, opts explain.Options) explain.Story {
 	t.Helper()
 	selector, err := diagnose.ParseSelector(object)
 	if err != nil {
 		t.Fatal(err)
 	}
-	story, err := diagnose.Explain(recording, selector, opts)
+	story, err := explain.Object(recording, selector, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,8 +33,7 @@ func explain(t *testing.T, recording *collector.Recording, object string, opts d
 // tells checks an object's story, and what it ends up waiting for.
 func tells(t *testing.T, name, object string, waits []string, play func(*lab), phrases ...string) {
 	t.Run(name, func(t *testing.T) {
-		recording, _ := record(t, play)
-		story := explain(t, recording, object, diagnose.StoryOptions{})
+		story := storyOf(t, record(t, play).recording, object, explain.Options{})
 		text := render(t, story)
 		t.Log(text)
 		var got []string

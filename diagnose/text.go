@@ -3,99 +3,77 @@ package diagnose
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/diagnose/series"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
 )
 
 // WriteText writes r for a person, in colour where w is a terminal.
 func (r Report) WriteText(w io.Writer) error {
-	page := newPage(w)
+	page := terminal.NewPage(w)
 	for _, finding := range r.Findings {
-		page.finding(finding)
+		finding.addTo(page)
 	}
-	page.line(r.verdict(page.Style))
-	page.notes(r.Notes)
-	return page.writeTo(w)
+	page.Line(r.verdict(page.Style))
+	page.Notes(r.Notes)
+	return page.Flush()
 }
 
 func (r Report) verdict(style terminal.Style) string {
 	if r.Empty() {
-		return style.Yellow("Nothing was checked: " + terminal.Count(r.Spans, "span") + ", and none came from a controller.")
+		return style.Yellow("Nothing was checked: " + words.Count(r.Spans, "span") + ", and none came from a controller.")
 	}
-	scope := fmt.Sprintf(" in %s (%s, %s).", terminal.Count(r.Spans, "span"),
-		terminal.Count(r.Reconciles, "reconcile"), terminal.Count(r.Calls, "API call"))
+	scope := fmt.Sprintf(" in %s (%s, %s).", words.Count(r.Spans, "span"), words.Count(r.Reconciles, "reconcile"), words.Count(r.Calls, "API call"))
 	if len(r.Findings) == 0 {
 		return style.Green("No findings") + scope
 	}
-	return style.Bold(terminal.Count(len(r.Findings), "finding")) + scope +
-		" More on a rule: rtrace diagnose --explain " + r.Findings[0].Rule
-}
-
-// page is text on its way to a terminal. Every method but line escapes what it is given.
-type page struct {
-	terminal.Style
-	text strings.Builder
-}
-
-func newPage(w io.Writer) *page { return &page{Style: terminal.For(w)} }
-
-func (p *page) writeTo(w io.Writer) error {
-	_, err := io.WriteString(w, p.text.String())
-	return err
-}
-
-func (p *page) line(text string) { p.text.WriteString(text + "\n") }
-
-// hanging writes text after a label, and wraps it under its own start.
-func (p *page) hanging(label string, paint func(string) string, text string) {
-	p.line(paint(label) + p.Wrap(terminal.Escape(text), len(label)))
-}
-
-func (p *page) notes(notes []string) {
-	for _, note := range notes {
-		p.hanging("Note: ", p.Yellow, note)
+	verdict := style.Bold(words.Count(len(r.Findings), "finding")) + scope
+	if _, err := LookupRule(r.Findings[0].Rule); err == nil {
+		verdict += " More on a rule: rtrace diagnose --explain " + r.Findings[0].Rule
 	}
+	return verdict
 }
 
-func (p *page) details(indent string, details []Detail) {
-	width := 0
-	for _, detail := range details {
-		width = max(width, len(detail.Label))
-	}
-	for _, detail := range details {
-		p.hanging(fmt.Sprintf("%s%-*s  ", indent, width, terminal.Escape(detail.Label)), p.Dim, detail.Text)
-	}
+// WriteText writes f as a Report does.
+func (f Finding) WriteText(w io.Writer) error {
+	page := terminal.NewPage(w)
+	f.addTo(page)
+	return page.Flush()
 }
 
-func (p *page) finding(f Finding) {
-	paint := p.Red
-	if f.Confidence == Suspected {
-		paint = p.Yellow
+func (f Finding) addTo(page *terminal.Page) {
+	paint := page.Red
+	if f.Confidence == rule.Suspected {
+		paint = page.Yellow
 	}
 	heading := f.Object.String()
 	if f.Controller != "" {
 		heading += ", controller " + f.Controller
 	}
-	p.line(p.Bold(paint(f.Rule)) + " (" + string(f.Confidence) + ")  " + p.Bold(terminal.Escape(heading)))
-	p.hanging("  ", p.Dim, f.Summary)
+	page.Line(page.Bold(paint(terminal.Escape(f.Rule))) + " (" + string(f.Confidence) + ")  " + page.Bold(terminal.Escape(heading)))
+	page.Hanging("  ", page.Dim, f.Summary)
 
-	details := append([]Detail(nil), f.Details...)
+	details := slices.Clone(f.Details)
+	add := func(label, text string) { details = append(details, rule.Detail{Label: label, Text: text}) }
 	if f.Lost > 0 {
-		details = append(details, Detail{"Time lost", terminal.Duration(f.Lost)})
+		add("Time lost", words.Duration(f.Lost))
 	}
 	if len(f.Others) > 0 {
-		details = append(details, Detail{"Also on", fmt.Sprintf("%s (%d times in all)", some(texts(f.Others, Object.String)), f.Count)})
+		add("Also on", fmt.Sprintf("%s (%d times in all)", words.Some(series.Texts(f.Others, Object.String)), f.Count))
 	}
 	for _, consequence := range f.Consequences {
-		details = append(details, Detail{"It led to", consequence.Summary})
+		add("It led to", consequence.Summary)
 	}
-	p.details("  ", details)
-	p.hanging("  Fix: ", p.Green, f.Fix)
+	page.Details("  ", details)
+	page.Hanging("  Fix: ", page.Green, f.Fix)
 
 	where := terminal.Escape(f.Site)
 	if len(f.Evidence) > 0 {
 		where = strings.TrimSpace(where + "    trace " + f.Evidence[0].TraceID)
 	}
-	p.line("  " + p.Dim(where) + "\n")
+	page.Line("  " + page.Dim(where) + "\n")
 }

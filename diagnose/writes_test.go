@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconciletrace/reconciletrace/trace"
 )
@@ -40,11 +41,11 @@ func TestDiscardedWrite(t *testing.T) {
 		write(l, "Widget", func(ctx context.Context, w custom) error {
 			return l.Status().Patch(ctx, set(annotate(clone(w), "hash", "1"), "status.phase", "Ready"), client.MergeFrom(w))
 		})
-	}, `metadata.annotations["hash"]`, "main resource")
+	}, `metadata.annotations["hash"]`, "main resource", "dropped part of the change", "Stored   status.phase")
 	faulty(t, "discarded-write", "a retry of it loses a race", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
 			_ = trace.Action(ctx, w, "reload", func(context.Context) error { return nil })
-			if l.passes.Load() == 1 {
+			if l.finished.Load() == 1 {
 				l.touch(w)
 			}
 			return poll(l.Status().Update(ctx, annotate(w, "hash", "1")))
@@ -108,6 +109,14 @@ func TestNoOpWrite(t *testing.T) {
 		l.reconciles(10)
 	}, "Patches stored nothing")
 
+	faulty(t, "no-op-write", "after one that stored a change", func(l *lab) {
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			return poll(l.Update(ctx, annotate(w, "done", "yes")))
+		}, byGeneration)
+		l.start(l.widget())
+		l.reconciles(10)
+	}, "Updates stored nothing", "You changed  nothing")
+
 	healthyBothWays(t, "unconditional Apply", func(l *lab) {
 		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
 			return poll(l.Apply(ctx, corev1ac.ConfigMap("c", l.namespace).WithData(map[string]string{"k": "v"}), client.FieldOwner("operator")))
@@ -167,6 +176,18 @@ func TestOwnershipDrift(t *testing.T) {
 		install(l, map[string]any{"channel": "stable", "vendor": "acme"}, func(*Chart) {})
 	}, "spec.vendor")
 	faulty(t, "ownership-drift", "Apply conflict", func(l *lab) { apply(l, func(error) bool { return false }) }, `conflicted on ownership with "helm"`, "data")
+
+	faultyBothWays(t, "ownership-drift", "one Apply conflicts, and the client gives up", func(l *lab) {
+		data := func(value string) *corev1ac.ConfigMapApplyConfiguration {
+			return corev1ac.ConfigMap("c", l.namespace).WithData(map[string]string{"k": value})
+		}
+		l.must(l.rival.Apply(l.Context(), data("theirs"), client.FieldOwner("other")))
+		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
+			return done(reconcile.TerminalError(l.Apply(ctx, data("ours"), client.FieldOwner("helm"))))
+		})
+		l.start(l.widget())
+		l.settle()
+	}, `conflicted on ownership with "other"`)
 
 	healthyBothWays(t, "deliberate change", func(l *lab) {
 		install(l, map[string]any{"channel": "stable"}, func(c *Chart) { c.Spec.Channel = "beta" })

@@ -13,8 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // An apply configuration is no runtime.Object, so both it and the answer are taken through JSON.
@@ -34,8 +34,8 @@ func (c *tracedClient) beginApply(ctx context.Context, config runtime.ApplyConfi
 	target := c.newObject(config, named.TypeMeta)
 	target.SetNamespace(named.Namespace)
 	target.SetName(named.Name)
-	w = c.begin(ctx, target, recorder.Request{
-		Verb: schema.Apply, Subresource: subresource,
+	w = c.begin(ctx, target, outcome.Request{
+		Verb: model.Apply, Subresource: subresource,
 		Manager: o.FieldManager, DryRun: len(o.DryRun) > 0, Force: ptr.Deref(o.Force, false),
 	})
 	w.response.PatchType, w.response.Patch = types.ApplyPatchType, body

@@ -27,11 +27,11 @@ func refusedWith(t *testing.T, want string, attempt func(context.Context, *opera
 				_ = trace.Action(ctx, nil, "try", func(ctx context.Context) error { return fmt.Errorf("cannot go on: "+format, attempt(ctx, op)) })
 			}
 		})
-		pass := only(t, op.stop().Reconciles)
-		for _, action := range pass.Steps.Actions {
+		run := only(t, op.stop().Reconciles)
+		for _, action := range run.Steps.Actions {
 			equal(t, "error", action.Error, "cannot go on: ["+want+"]")
 		}
-		equal(t, "the call's cause", pass.Calls[len(pass.Calls)-1].Notes.Failure.Cause(), want)
+		equal(t, "the call's cause", run.Calls[len(run.Calls)-1].Notes.Failure.Cause(), want)
 	})
 }
 

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // tracedClient embeds the client so that it builds with every version of controller-runtime. A test
@@ -57,13 +57,13 @@ func (c *tracedClient) List(ctx context.Context, list client.ObjectList, opts ..
 
 func (c *tracedClient) Create(ctx context.Context, obj client.Object, opts ...client.CreateOption) error {
 	o := new(client.CreateOptions).ApplyOptions(opts)
-	w := c.begin(ctx, obj, recorder.Request{Verb: schema.Create, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0})
+	w := c.begin(ctx, obj, outcome.Request{Verb: model.Create, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0})
 	return w.end(obj, c.Client.Create(w.ctx, obj, opts...))
 }
 
 func (c *tracedClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
 	o := new(client.UpdateOptions).ApplyOptions(opts)
-	w := c.begin(ctx, obj, recorder.Request{Verb: schema.Update, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0})
+	w := c.begin(ctx, obj, outcome.Request{Verb: model.Update, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0})
 	if c.patcher != nil {
 		return w.end(obj, c.patcher.update(w, obj, opts))
 	}
@@ -83,13 +83,13 @@ func (c *tracedClient) Apply(ctx context.Context, config runtime.ApplyConfigurat
 func (c *tracedClient) Delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
 	o := new(client.DeleteOptions).ApplyOptions(opts)
 	locked := o.Preconditions != nil && o.Preconditions.ResourceVersion != nil
-	w := c.begin(ctx, obj, recorder.Request{Verb: schema.Delete, DryRun: len(o.DryRun) > 0, Locked: locked, SetsGrace: o.GracePeriodSeconds != nil})
+	w := c.begin(ctx, obj, outcome.Request{Verb: model.Delete, DryRun: len(o.DryRun) > 0, Locked: locked, SetsGrace: o.GracePeriodSeconds != nil})
 	return w.end(nil, c.Client.Delete(w.ctx, obj, opts...))
 }
 
 func (c *tracedClient) DeleteAllOf(ctx context.Context, obj client.Object, opts ...client.DeleteAllOfOption) error {
 	o := new(client.DeleteAllOfOptions).ApplyOptions(opts)
-	request := recorder.Request{Verb: schema.DeleteCollection, DryRun: len(o.DryRun) > 0}
+	request := outcome.Request{Verb: model.DeleteCollection, DryRun: len(o.DryRun) > 0}
 	request.Key.Namespace = o.Namespace
 	w := c.begin(ctx, obj, request)
 	return w.end(nil, c.Client.DeleteAllOf(w.ctx, obj, opts...))

@@ -21,8 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func newDeployment(namespace, name string) *appsv1.Deployment {
@@ -87,10 +86,10 @@ func TestEveryVerbIsASpan(t *testing.T) {
 	t.Parallel()
 	op := newOperator(t).start()
 	op.run(func(ctx context.Context) { everyVerb(ctx, op) })
-	pass := only(t, passesOf(op.stop(), "script"))
+	run := only(t, reconcilesOf(op.stop(), "script"))
 
 	var got []string
-	for _, call := range pass.Calls {
+	for _, call := range run.Calls {
 		got = append(got, strings.TrimSpace(call.SpanName()+" "+string(call.Outcome)))
 		if !strings.HasPrefix(call.Site, "middleware/client_test.go:") || call.AuditID == "" {
 			t.Errorf("%s has site %q and Audit-ID %q", call.SpanName(), call.Site, call.AuditID)
@@ -108,17 +107,17 @@ func TestEveryVerbIsASpan(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatal(diff)
 	}
-	equal(t, "the Update's change", only(t, pass.Calls[1].Changed()), schema.Change{Path: "spec.size", Op: schema.Add, New: "3"})
-	equal(t, "the patch's change", only(t, pass.Calls[3].Intent), schema.Change{Path: `metadata.labels["app"]`, Op: schema.Add, New: `"db"`})
-	equal(t, "what was discarded", only(t, pass.Calls[6].Notes.Discarded).Path, "status.phase")
-	equal(t, "manager of the Update", pass.Calls[1].Manager, "operator")
-	equal(t, "manager of the Apply", pass.Calls[9].Manager, "applier")
-	equal(t, "rival of the stale Update", pass.Calls[19].Notes.Rival.Relation, schema.Self)
-	equal(t, "cause of the rejection", only(t, pass.Calls[20].Notes.Failure.Causes).Field, "spec.mode")
+	equal(t, "the Update's change", only(t, run.Calls[1].Changed()), model.Change{Path: "spec.size", Op: model.Add, New: "3"})
+	equal(t, "the patch's change", only(t, run.Calls[3].Intent), model.Change{Path: `metadata.labels["app"]`, Op: model.Add, New: `"db"`})
+	equal(t, "what was discarded", only(t, run.Calls[6].Notes.Discarded).Path, "status.phase")
+	equal(t, "manager of the Update", run.Calls[1].Manager, "operator")
+	equal(t, "manager of the Apply", run.Calls[9].Manager, "applier")
+	equal(t, "rival of the stale Update", run.Calls[19].Notes.Rival.Relation, model.Self)
+	equal(t, "cause of the rejection", only(t, run.Calls[20].Notes.Failure.Causes).Field, "spec.mode")
 
-	reads := slices.Collect(pass.Reads.All())
-	equal(t, "cached get", reads[0], schema.Read{Verb: "get", Kind: "Widget", Namespace: op.namespace, Name: "w", Version: pass.Calls[0].Version})
-	equal(t, "cached list", reads[1], schema.Read{Verb: "list", Kind: "Widget", Namespace: op.namespace, Selector: "app=db"})
+	reads := slices.Collect(run.Reads.All())
+	equal(t, "cached get", reads[0], model.Read{Verb: "get", Kind: "Widget", Namespace: op.namespace, Name: "w", Version: run.Calls[0].Version})
+	equal(t, "cached list", reads[1], model.Read{Verb: "list", Kind: "Widget", Namespace: op.namespace, Selector: "app=db"})
 }
 
 // The wrappers embed controller-runtime's interfaces, so a verb added there would pass untraced.
@@ -148,9 +147,9 @@ func TestPrunedFieldIsDiscardedWithTheServersWarning(t *testing.T) {
 	})
 	recording := op.stop()
 	update := only(t, callsNamed(recording, "update Widget"))
-	equal(t, "outcome", update.Outcome, schema.Discarded)
+	equal(t, "outcome", update.Outcome, model.Discarded)
 	equal(t, "warning", only(t, update.Notes.Warnings), `unknown field "spec.pruned"`)
-	equal(t, "outcome with stringData", only(t, callsNamed(recording, "create Secret")).Outcome, schema.Applied)
+	equal(t, "outcome with stringData", only(t, callsNamed(recording, "create Secret")).Outcome, model.Applied)
 }
 
 func TestNoOpPatchFromAStaleCopyIsUnchanged(t *testing.T) {
@@ -162,7 +161,7 @@ func TestNoOpPatchFromAStaleCopyIsUnchanged(t *testing.T) {
 		rival(t, w, "", `{"spec":{"size":7}}`)
 		must(t, op.Patch(ctx, w, client.MergeFrom(w.clone())))
 	})
-	equal(t, "outcome", only(t, callsNamed(op.stop(), "patch Widget")).Outcome, schema.Unchanged)
+	equal(t, "outcome", only(t, callsNamed(op.stop(), "patch Widget")).Outcome, model.Unchanged)
 }
 
 func TestClientsetAndDetachedCallsJoinTheirReconcile(t *testing.T) {
@@ -203,7 +202,7 @@ func TestRateLimiterWaitIsRecorded(t *testing.T) {
 			must(t, op.Create(ctx, newPod(op.namespace, name)))
 		}
 	})
-	if !slices.ContainsFunc(op.stop().Calls, func(call *collector.Call) bool { return call.Notes != nil && call.Notes.Throttled > 0 }) {
+	if !slices.ContainsFunc(op.stop().Calls, func(call *model.Call) bool { return call.Notes != nil && call.Notes.Throttled > 0 }) {
 		t.Error("no call waited for the rate limiter")
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func TestClientsetCallsHaveDiffsAndOutcomes(t *testing.T) {
@@ -38,9 +38,9 @@ func TestClientsetCallsHaveDiffsAndOutcomes(t *testing.T) {
 
 			recording := op.stop()
 			update, lost := only(t, callsNamed(recording, "update Pod")), only(t, callsNamed(recording, "update Pod/status"))
-			equal(t, "intent", only(t, update.Intent), schema.Change{Path: `metadata.labels["app"]`, Op: schema.Add, New: `"db"`})
+			equal(t, "intent", only(t, update.Intent), model.Change{Path: `metadata.labels["app"]`, Op: model.Add, New: `"db"`})
 			equal(t, "stored as intended", update.AsIntended, true)
-			equal(t, "rival", lost.Notes.Rival.Relation, schema.Self)
+			equal(t, "rival", lost.Notes.Rival.Relation, model.Self)
 			for _, name := range []string{"list Pod", "get Pod", "update Pod"} {
 				if call := only(t, callsNamed(recording, name)); !strings.Contains(call.Site, "clientset_test.go") || call.AuditID == "" {
 					t.Errorf("%s: site %q, Audit-ID %q", name, call.Site, call.AuditID)

@@ -22,9 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
 	"github.com/reconciletrace/reconciletrace/middleware"
+	"github.com/reconciletrace/reconciletrace/model"
 	"github.com/reconciletrace/reconciletrace/trace"
 )
 
@@ -39,12 +38,12 @@ func (f widgetFunc) Reconcile(ctx context.Context, w *Widget) (reconcile.Result,
 	return f(ctx, w)
 }
 
-func ended(ending schema.Ending, n int) func(*collector.Recording) bool {
-	return func(r *collector.Recording) bool { return len(convergences(r, ending)) >= n }
+func ended(ending model.Ending, n int) func(*model.Recording) bool {
+	return func(r *model.Recording) bool { return len(rolloutsThat(r, ending)) >= n }
 }
 
-func convergences(r *collector.Recording, ending schema.Ending) []*collector.Convergence {
-	return slices.DeleteFunc(slices.Clone(r.Convergences), func(c *collector.Convergence) bool { return c.Rootless || c.Ending != ending })
+func rolloutsThat(r *model.Recording, ending model.Ending) []*model.Rollout {
+	return slices.DeleteFunc(slices.Clone(r.Rollouts), func(c *model.Rollout) bool { return c.Rootless || c.Ending != ending })
 }
 
 // checkRollout runs a controller that fails once, then acts and writes, and checks the whole trace.
@@ -70,25 +69,25 @@ func checkRollout(t *testing.T, change func(*setup), owns ...builder.OwnsOption)
 		})))
 	op.start()
 	w := create(t, &Widget{ObjectMeta: named(op.namespace, "w")})
-	op.await("the convergence", func(r *collector.Recording) bool { return ended(schema.Converged, 1)(r) && len(r.Reconciles) >= 3 })
+	op.await("the convergence", func(r *model.Recording) bool { return ended(model.Converged, 1)(r) && len(r.Reconciles) >= 3 })
 	recording := op.stop()
 
-	root, passes := only(t, convergences(recording, schema.Converged)), passesOf(recording, "widget")
+	root, reconciles := only(t, rolloutsThat(recording, model.Converged)), reconcilesOf(recording, "widget")
 	equal(t, "root", root.SpanName()+" "+root.Object.UID, "converge Widget "+string(w.UID))
-	equal(t, "actions and writes", [2]int64{root.Actions, root.Writes}, [2]int64{1, 1})
-	if gap := root.End.Sub(passes[1].End).Abs(); gap > time.Microsecond { // Times are read to the microsecond.
+	equal(t, "actions and writes", [2]int64{root.Counts.Actions, root.Counts.Writes}, [2]int64{1, 1})
+	if gap := root.End.Sub(reconciles[1].End).Abs(); gap > time.Microsecond { // Times are read to the microsecond.
 		t.Errorf("the convergence ends %v away from its last work", gap)
 	}
 
-	equal(t, "first trigger", only(t, passes[0].Triggers).Version, w.ResourceVersion)
-	equal(t, "first result", string(passes[0].Result)+": "+passes[0].Error, "error: not yet")
-	equal(t, "backoff", passes[0].Next, backoff)
-	equal(t, "second trigger", only(t, passes[1].Triggers).Why, schema.Retry)
-	equal(t, "backoff sat out", passes[1].Waited, backoff)
-	equal(t, "pending", only(t, passes[1].Steps.Pending).Desired, "new")
-	equal(t, "action", only(t, passes[1].Steps.Actions).Object.String(), "Pod "+op.namespace+"/child")
-	equal(t, "schedule", only(t, passes[1].Steps.Schedules).Policy, "Always")
-	if cause := only(t, passes[2].Triggers).Cause; cause == nil || cause.SpanID != only(t, passes[1].Calls).ID.String() {
+	equal(t, "first trigger", only(t, reconciles[0].Triggers).Version, w.ResourceVersion)
+	equal(t, "first result", string(reconciles[0].Result)+": "+reconciles[0].Error, "error: not yet")
+	equal(t, "backoff", reconciles[0].Next, backoff)
+	equal(t, "second trigger", only(t, reconciles[1].Triggers).Why, model.Retry)
+	equal(t, "backoff sat out", reconciles[1].Waited, backoff)
+	equal(t, "pending", only(t, reconciles[1].Steps.Pending).Desired, "new")
+	equal(t, "action", only(t, reconciles[1].Steps.Actions).Object.String(), "Pod "+op.namespace+"/child")
+	equal(t, "schedule", only(t, reconciles[1].Steps.Schedules).Policy, "Always")
+	if cause := only(t, reconciles[2].Triggers).Cause; cause == nil || cause.SpanID != only(t, reconciles[1].Calls).ID.String() {
 		t.Errorf("the Pod's event has cause %+v, want the create", cause)
 	}
 }
@@ -125,10 +124,10 @@ func elect(s *setup) {
 func TestConvergenceEndings(t *testing.T) {
 	t.Parallel()
 	op := newOperator(t, func(s *setup) { s.options.SettleAfter = time.Hour })
-	var passes atomic.Int64
+	var reconciles atomic.Int64
 	must(t, op.controller("widget", &Widget{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Complete(op.widgets(func(ctx context.Context, w *Widget) (_ reconcile.Result, err error) {
-			defer passes.Add(1)
+			defer reconciles.Add(1)
 			switch {
 			case w.Name == "timer":
 				return reconcile.Result{RequeueAfter: time.Hour}, nil
@@ -148,7 +147,7 @@ func TestConvergenceEndings(t *testing.T) {
 	step := func(do func()) {
 		do()
 		steps++
-		eventually(t, "a reconcile", func() bool { return passes.Load() == steps })
+		eventually(t, "a reconcile", func() bool { return reconciles.Load() == steps })
 	}
 	widget := func(name string) *Widget {
 		return &Widget{ObjectMeta: ctrl.ObjectMeta{Namespace: op.namespace, Name: name, Finalizers: []string{"example.com/f"}}}
@@ -159,11 +158,11 @@ func TestConvergenceEndings(t *testing.T) {
 	step(func() { rival(t, widget("behind"), "", `{"spec":{"size":2}}`) })
 	step(func() { rival(t, widget("edited"), "", `{"spec":{"size":2}}`) })
 	step(func() { must(t, admin.Delete(t.Context(), widget("deleted"))) })
-	op.await("the deletion", ended(schema.Deleted, 1))
+	op.await("the deletion", ended(model.Deleted, 1))
 
 	got := map[string]string{}
-	for _, c := range op.stop().Convergences {
-		got[c.Object.Name] += "[" + string(c.Ending) + " " + c.Left + "]"
+	for _, c := range op.stop().Rollouts {
+		got[c.Object.Name] += "[" + string(c.Ending) + " " + string(c.Left) + "]"
 	}
 	equal(t, "timer", got["timer"], "[idle ]")
 	equal(t, "pending", got["pending"], "[unsettled pending item]")
@@ -172,7 +171,7 @@ func TestConvergenceEndings(t *testing.T) {
 	equal(t, "deleted", got["deleted"], "[converged ][deleted ]")
 }
 
-func TestFilteredChangeIsNewsToTheNextReconcile(t *testing.T) {
+func TestFilteredChangeIsNotedByTheNextReconcile(t *testing.T) {
 	t.Parallel()
 	op := newOperator(t)
 	must(t, op.controller("widget", &Widget{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -185,17 +184,17 @@ func TestFilteredChangeIsNewsToTheNextReconcile(t *testing.T) {
 		})))
 	op.start()
 	w := create(t, &Widget{ObjectMeta: named(op.namespace, "w")})
-	op.await("a reconcile", func(r *collector.Recording) bool { return len(r.Reconciles) > 0 })
+	op.await("a reconcile", func(r *model.Recording) bool { return len(r.Reconciles) > 0 })
 	rival(t, w, "", `{"metadata":{"labels":{"phase":"two"}}}`)
-	op.await("the write", func(r *collector.Recording) bool { return len(r.Calls) > 0 && r.Calls[0].Reconcile != nil })
+	op.await("the write", func(r *model.Recording) bool { return len(r.Calls) > 0 && r.Calls[0].Reconcile != nil })
 	recording := op.stop()
 
-	pass := only(t, recording.Calls).Reconcile
-	equal(t, "trigger", only(t, pass.Triggers).Why, schema.Timer)
-	news := only(t, pass.Notes.News)
-	equal(t, "change", only(t, news.Changes), schema.Change{Path: `metadata.labels["phase"]`, Op: schema.Add, New: `"two"`, Manager: "rival"})
-	if news.Delivery != schema.Ignored && news.Delivery != "" { // The timer can beat the handler.
-		t.Errorf("delivery = %q", news.Delivery)
+	run := only(t, recording.Calls).Reconcile
+	equal(t, "trigger", only(t, run.Triggers).Why, model.Timer)
+	change := only(t, run.Notes.Others)
+	equal(t, "change", only(t, change.Changes), model.Change{Path: `metadata.labels["phase"]`, Op: model.Add, New: `"two"`, Manager: "rival"})
+	if change.Delivery != model.Ignored && change.Delivery != "" { // The timer can beat the handler.
+		t.Errorf("delivery = %q", change.Delivery)
 	}
 }
 
@@ -208,9 +207,9 @@ func TestStallsAreReportedWhileStuck(t *testing.T) {
 	op.start()
 	create(t, &Widget{ObjectMeta: named(op.namespace, "a")})
 	create(t, &Widget{ObjectMeta: named(op.namespace, "b")})
-	op.await("a running and a queued stall", func(r *collector.Recording) bool {
-		return slices.ContainsFunc(r.Stalls, func(s *collector.Stall) bool { return s.In == "action hang" }) &&
-			slices.ContainsFunc(r.Stalls, func(s *collector.Stall) bool { return s.Queued && len(s.Holders) == 1 })
+	op.await("a running and a queued stall", func(r *model.Recording) bool {
+		return slices.ContainsFunc(r.Stalls, func(s *model.Stall) bool { return s.In == "action hang" }) &&
+			slices.ContainsFunc(r.Stalls, func(s *model.Stall) bool { return s.Queued && len(s.Holders) == 1 })
 	})
 }
 
@@ -243,11 +242,11 @@ func TestCustomRequestType(t *testing.T) {
 	for range 4 {
 		<-reconciled
 	}
-	passes := op.stop().Reconciles
-	equal(t, "reconciles", len(passes), 2)
-	for _, pass := range passes {
-		equal(t, "reconcile", pass.Controller+" "+pass.Object.String(), "hooked Widget "+op.namespace+"/w")
-		equal(t, "trigger", only(t, pass.Triggers).Version, w.ResourceVersion)
+	reconciles := op.stop().Reconciles
+	equal(t, "reconciles", len(reconciles), 2)
+	for _, run := range reconciles {
+		equal(t, "reconcile", run.Controller+" "+run.Object.String(), "hooked Widget "+op.namespace+"/w")
+		equal(t, "trigger", only(t, run.Triggers).Version, w.ResourceVersion)
 	}
 }
 
@@ -274,10 +273,10 @@ func TestOwnTracerProvider(t *testing.T) {
 	for _, span := range spans.Ended() {
 		byName[span.Name()] = append(byName[span.Name()], span)
 	}
-	passes := byName["reconcile widget"]
-	equal(t, "parent of the operator's span", byName["own"][0].Parent().SpanID(), passes[0].SpanContext().SpanID())
-	equal(t, "link", only(t, passes[1].Links()).SpanContext.SpanID(), byName["update Widget/status"][0].SpanContext().SpanID())
-	equal(t, "parent of the reconcile", passes[0].Parent().SpanID(), byName["converge Widget"][0].SpanContext().SpanID())
+	reconciles := byName["reconcile widget"]
+	equal(t, "parent of the operator's span", byName["own"][0].Parent().SpanID(), reconciles[0].SpanContext().SpanID())
+	equal(t, "link", only(t, reconciles[1].Links()).SpanContext.SpanID(), byName["update Widget/status"][0].SpanContext().SpanID())
+	equal(t, "parent of the reconcile", reconciles[0].Parent().SpanID(), byName["converge Widget"][0].SpanContext().SpanID())
 	if _, span := provider.Tracer("operator").Start(t.Context(), "after"); !span.IsRecording() {
 		t.Error("the manager shut down a provider that is not its own")
 	}

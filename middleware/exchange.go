@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/internal/recorder"
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
 )
 
 // exchange is the context of one client call, in which the transport leaves what it saw.
@@ -25,7 +25,7 @@ type exchange struct {
 	// idleSince is when the call began or its last attempt was answered.
 	idleSince time.Time
 	attempts  int
-	wire      recorder.Wire
+	wire      outcome.Wire
 }
 
 type exchangeKey struct{}
@@ -50,8 +50,8 @@ func exchangeFrom(ctx context.Context) *exchange {
 	return e
 }
 
-func (e *exchange) response(err error) recorder.Response {
+func (e *exchange) response(err error) outcome.Response {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return recorder.Response{Err: err, Unsent: !e.sent.Load(), Wire: e.wire}
+	return outcome.Response{Err: err, Unsent: !e.sent.Load(), Wire: e.wire}
 }

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
 	"github.com/reconciletrace/reconciletrace/middleware"
+	"github.com/reconciletrace/reconciletrace/model"
 	"github.com/reconciletrace/reconciletrace/trace"
 )
 
@@ -57,10 +57,10 @@ func TestPanickingReconciler(t *testing.T) {
 	})))
 	op.start()
 	create(t, &Widget{ObjectMeta: named(op.namespace, "w")})
-	op.await("the retry", ended(schema.Converged, 1))
+	op.await("the retry", ended(model.Converged, 1))
 	first := op.stop().Reconciles[0]
-	equal(t, "result", first.Result, schema.Panicked)
-	equal(t, "action", only(t, first.Steps.Actions).Result, schema.Panicked)
+	equal(t, "result", first.Result, model.Panicked)
+	equal(t, "action", only(t, first.Steps.Actions).Result, model.Panicked)
 	only(t, op.logs.with("panic: boom [recovered]"))
 }
 
@@ -128,8 +128,8 @@ func TestAPIServerRestart(t *testing.T) {
 	eventually(t, "the server", func() bool { return c.Update(t.Context(), w) == nil })
 	down.Store(false)
 	awaitPhase(t, c, w, "1")
-	applied := slices.DeleteFunc(op.stop().Calls, func(call *collector.Call) bool { return call.Outcome != schema.Applied })
-	equal(t, "change after the restart", only(t, applied[len(applied)-1].Changed()).Op, schema.Replace)
+	applied := slices.DeleteFunc(op.stop().Calls, func(call *model.Call) bool { return call.Outcome != model.Applied })
+	equal(t, "change after the restart", only(t, applied[len(applied)-1].Changed()).Op, model.Replace)
 	if lists := op.requests.with("sendInitialEvents=true"); len(lists) < 2 {
 		t.Errorf("the informer listed %d times, want a relist", len(lists))
 	}
@@ -157,7 +157,7 @@ func TestBrokenConnectionIsUnknown(t *testing.T) {
 		}
 	})
 	equal(t, "requests", only(t, op.writes()), "PATCH")
-	equal(t, "outcome", only(t, op.stop().Calls).Outcome, schema.Unknown)
+	equal(t, "outcome", only(t, op.stop().Calls).Outcome, model.Unknown)
 }
 
 func TestLeaderHandover(t *testing.T) {
@@ -189,9 +189,9 @@ func TestHotLoopIsCutIntoLinkedTraces(t *testing.T) {
 	t.Parallel()
 	op := newOperator(t)
 	const loops = 3000
-	var passes atomic.Int64
+	var reconciles atomic.Int64
 	must(t, op.controller("widget", &Widget{}).Complete(op.widgets(func(ctx context.Context, w *Widget) (reconcile.Result, error) {
-		if passes.Add(1) >= loops {
+		if reconciles.Add(1) >= loops {
 			return reconcile.Result{}, nil
 		}
 		trace.Pending(ctx, w, "size", "0", "1")
@@ -199,10 +199,10 @@ func TestHotLoopIsCutIntoLinkedTraces(t *testing.T) {
 	})))
 	op.start()
 	create(t, &Widget{ObjectMeta: named(op.namespace, "w")})
-	eventually(t, "the loop", func() bool { return passes.Load() == loops })
-	root := only(t, op.stop().Convergences)
-	equal(t, "reconciles", len(root.Passes), loops)
-	if root.Passes[0].TraceID == root.Passes[loops-1].TraceID {
+	eventually(t, "the loop", func() bool { return reconciles.Load() == loops })
+	root := only(t, op.stop().Rollouts)
+	equal(t, "reconciles", len(root.Reconciles), loops)
+	if root.Reconciles[0].TraceID == root.Reconciles[loops-1].TraceID {
 		t.Error("6,000 spans are in one trace")
 	}
 }
@@ -221,10 +221,10 @@ func TestTenThousandCallsAreTruncatedAndMarked(t *testing.T) {
 			must(t, reader.Get(ctx, client.ObjectKeyFromObject(w), w))
 		}
 	})
-	pass := only(t, op.stop().Reconciles)
-	equal(t, "spans kept and omitted", [2]int64{int64(len(pass.Calls)), pass.Omitted}, [2]int64{1000, 200})
-	reads := slices.Collect(pass.Reads.All())
-	equal(t, "last line of the reads", reads[len(reads)-1], schema.Read{Verb: "more", Count: 10_000 - (len(reads) - 1)})
+	run := only(t, op.stop().Reconciles)
+	equal(t, "spans kept and omitted", [2]int64{int64(len(run.Calls)), run.Omitted}, [2]int64{1000, 200})
+	reads := slices.Collect(run.Reads.All())
+	equal(t, "last line of the reads", reads[len(reads)-1], model.Read{Verb: "more", Count: 10_000 - (len(reads) - 1)})
 }
 
 func TestHugeObjectAndInvalidText(t *testing.T) {
@@ -242,11 +242,11 @@ func TestHugeObjectAndInvalidText(t *testing.T) {
 		_ = trace.Action(ctx, w, "bad\xfe", func(context.Context) error { return errors.New(strings.Repeat("\xff.", 100_000)) })
 		_ = op.Get(ctx, client.ObjectKey{Namespace: op.namespace, Name: "\xff name\n"}, &Widget{})
 	})
-	pass := only(t, op.stop().Reconciles)
-	changes := only(t, pass.Calls).Intent
-	equal(t, "last change", changes[len(changes)-1].Op, schema.Truncated)
-	pending, action := only(t, pass.Steps.Pending), only(t, pass.Steps.Actions)
-	for _, text := range []string{pending.Item, pending.Current, pending.Desired, action.Name, action.Error, string(pass.Reads)} {
+	run := only(t, op.stop().Reconciles)
+	changes := only(t, run.Calls).Intent
+	equal(t, "last change", changes[len(changes)-1].Op, model.Truncated)
+	pending, action := only(t, run.Steps.Pending), only(t, run.Steps.Actions)
+	for _, text := range []string{pending.Item, pending.Current, pending.Desired, action.Name, action.Error, string(run.Reads)} {
 		if text == "" || len(text) > 2000 || !utf8.ValidString(text) {
 			t.Errorf("recorded %d bytes: %.40q", len(text), text)
 		}
@@ -263,8 +263,8 @@ func TestForbiddenInformerIsNamed(t *testing.T) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		go func() { _ = op.Get(ctx, client.ObjectKey{Namespace: op.namespace, Name: "p"}, &corev1.Pod{}) }()
-		op.await("the stall", func(r *collector.Recording) bool {
-			return slices.ContainsFunc(r.Stalls, func(s *collector.Stall) bool {
+		op.await("the stall", func(r *model.Recording) bool {
+			return slices.ContainsFunc(r.Stalls, func(s *model.Stall) bool {
 				return s.In == "cached get Pod" && s.Cause == "Forbidden" && strings.HasPrefix(s.Site, "middleware/fault_test.go:")
 			})
 		})

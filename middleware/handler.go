@@ -4,27 +4,29 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconciletrace/reconciletrace/internal/queuestate"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // eventHandler follows each informer event through a controller's predicates and into its queue.
 type eventHandler struct {
-	watch    *recorder.Watch
-	inner    toolscache.ResourceEventHandler
-	forEvent func(*recorder.Event) toolscache.ResourceEventHandler
+	controller *recorder.Controller
+	watch      *queuestate.Watch
+	inner      toolscache.ResourceEventHandler
+	forEvent   func(*queuestate.Event) toolscache.ResourceEventHandler
 }
 
 func (h *eventHandler) OnAdd(obj any, initial bool) {
-	why := schema.Created
+	why := model.Created
 	if initial {
-		why = schema.Initial
+		why = model.Initial
 	}
 	h.follow(why, nil, obj, func(next toolscache.ResourceEventHandler) { next.OnAdd(obj, initial) })
 }
 
 func (h *eventHandler) OnUpdate(before, after any) {
-	h.follow(schema.Updated, before, after, func(next toolscache.ResourceEventHandler) { next.OnUpdate(before, after) })
+	h.follow(model.Updated, before, after, func(next toolscache.ResourceEventHandler) { next.OnUpdate(before, after) })
 }
 
 func (h *eventHandler) OnDelete(obj any) {
@@ -32,20 +34,20 @@ func (h *eventHandler) OnDelete(obj any) {
 	if tombstone, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
 		last = tombstone.Obj
 	}
-	h.follow(schema.Removed, nil, last, func(next toolscache.ResourceEventHandler) { next.OnDelete(obj) })
+	h.follow(model.Removed, nil, last, func(next toolscache.ResourceEventHandler) { next.OnDelete(obj) })
 }
 
-func (h *eventHandler) follow(why schema.Why, before, after any, deliver func(toolscache.ResourceEventHandler)) {
-	event := &recorder.Event{Watch: h.watch, Why: why}
+func (h *eventHandler) follow(why model.Why, before, after any, deliver func(toolscache.ResourceEventHandler)) {
+	event := &queuestate.Event{Watch: h.watch, Why: why}
 	event.Old, _ = before.(client.Object)
 	event.New, _ = after.(client.Object)
-	if event.New == nil || why == schema.Updated && event.Old == nil {
+	if event.New == nil || why == model.Updated && event.Old == nil {
 		deliver(h.inner)
 		return
 	}
 	if event.Old != nil && event.Old.GetResourceVersion() == event.New.GetResourceVersion() {
-		event.Why = schema.Resync
+		event.Why = model.Resync
 	}
 	deliver(h.forEvent(event))
-	event.Handled()
+	h.controller.Handled(event)
 }

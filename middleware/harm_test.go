@@ -25,8 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // inInformer reports whether client-go's cache package called us.
@@ -165,8 +164,8 @@ func TestLostLeaseDoesNotWaitForTheCollector(t *testing.T) {
 	// Giving up on the collector is logged, so the order shows that Start did not wait for it.
 	equal(t, "spans given up before Start returned", len(op.logs.with("Dropping spans")), 0)
 	eventually(t, "the flush to give up", func() bool { return len(op.logs.with("Dropping spans")) > 0 })
-	op.await("the file", func(r *collector.Recording) bool {
-		return len(r.Calls) > 0 && r.Calls[0].Outcome == schema.Applied
+	op.await("the file", func(r *model.Recording) bool {
+		return len(r.Calls) > 0 && r.Calls[0].Outcome == model.Applied
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/reconciletrace/reconciletrace/internal/queuestate"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
 )
 
@@ -87,7 +88,7 @@ type eventQueue interface {
 	recorded() *recorder.Controller
 	// creditTo points field, a handler's queue, at a view that credits event with what is added.
 	// It reports false where field is not a pointer to such a queue.
-	creditTo(event *recorder.Event, field any) bool
+	creditTo(event *queuestate.Event, field any) bool
 }
 
 // queueField reaches the unexported queue of controller-runtime's event handler. A handler is given
@@ -121,7 +122,7 @@ func (in *instance) hookHandler(handler toolscache.ResourceEventHandler, kind sc
 	direct := mapper.Kind() == reflect.Interface && !mapper.IsNil() && strings.Contains(mapper.Elem().Type().String(), "EnqueueRequestForObject")
 
 	// One handler serves several informers at once, so each event gets a copy of it.
-	forEvent := func(event *recorder.Event) toolscache.ResourceEventHandler {
+	forEvent := func(event *queuestate.Event) toolscache.ResourceEventHandler {
 		clone := reflect.New(original.Type())
 		clone.Elem().Set(original)
 		if view, ok := clone.Interface().(toolscache.ResourceEventHandler); ok && queue.creditTo(event, queueField(clone.Elem(), field.Index[0]).Interface()) {
@@ -129,5 +130,5 @@ func (in *instance) hookHandler(handler toolscache.ResourceEventHandler, kind sc
 		}
 		return handler
 	}
-	return &eventHandler{watch: queue.recorded().Watch(kind, direct), inner: handler, forEvent: forEvent}, true
+	return &eventHandler{controller: queue.recorded(), watch: queue.recorded().Queue.Watch(kind, direct), inner: handler, forEvent: forEvent}, true
 }

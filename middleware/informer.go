@@ -55,13 +55,13 @@ func (i *informer) Unwrap() toolscache.SharedIndexInformer { return i.SharedInde
 func (i *informer) SetTransform(transform toolscache.TransformFunc) error {
 	err := i.SharedIndexInformer.SetTransform(i.observing(transform))
 	if err == nil {
-		i.feed.AddStore(history.Store{Indexer: i.GetIndexer(), Transformed: transform != nil})
+		i.feed.AddInformer(i.GetIndexer(), transform != nil)
 	}
 	return err
 }
 
 func (i *informer) RunWithContext(ctx context.Context) {
-	defer i.feed.RemoveStore(i.GetIndexer())
+	defer i.feed.RemoveInformer(i.GetIndexer())
 	i.SharedIndexInformer.RunWithContext(ctx)
 }
 
@@ -88,7 +88,7 @@ func (i *informer) observing(transform toolscache.TransformFunc) toolscache.Tran
 
 func (i *informer) observe(obj client.Object, fields []metav1.ManagedFieldsEntry) {
 	defer i.rec.Guard()
-	i.feed.Observe(obj, fields)
+	i.feed.Observe(obj, fields, time.Now())
 	i.rec.Wake()
 }
 

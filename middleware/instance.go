@@ -20,7 +20,7 @@ type instance struct {
 	// rec is nil with tracing off.
 	rec     *recorder.Recorder
 	history *history.History
-	shared  *history.Pins
+	shared  *history.Bases
 	log     logr.Logger
 }
 
@@ -28,7 +28,7 @@ func newInstance(logger logr.Logger) *instance {
 	if logger.GetSink() == nil {
 		logger = log.Log
 	}
-	return &instance{history: new(history.History), shared: history.LastingPins(), log: logger.WithName("reconciletrace")}
+	return &instance{history: new(history.History), shared: history.LastingBases(), log: logger.WithName("reconciletrace")}
 }
 
 // record turns tracing on. ownResource is true where the provider's resource names this process.
@@ -54,18 +54,18 @@ func fieldManager(userAgent string) string {
 
 // scope is where one call belongs.
 type scope struct {
-	ctx  context.Context
-	rec  *recorder.Recorder
-	pins *history.Pins
+	ctx   context.Context
+	rec   *recorder.Recorder
+	bases *history.Bases
 }
 
 func (in *instance) scope(ctx context.Context) scope {
 	s := scope{ctx: in.rec.Scope(ctx), rec: in.rec}
-	if pass := recorder.PassFrom(s.ctx); pass != nil {
-		s.rec = pass.Recorder()
+	if running := recorder.ReconcileFrom(s.ctx); running != nil {
+		s.rec = running.Recorder()
 	}
-	if s.pins = history.PinsFrom(s.ctx); s.pins == nil {
-		s.pins = in.shared
+	if s.bases = history.BasesFrom(s.ctx); s.bases == nil {
+		s.bases = in.shared
 	}
 	return s
 }

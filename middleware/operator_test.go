@@ -26,6 +26,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/middleware"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // setup is how an operator is made. A test changes it before the manager exists.
@@ -191,7 +192,7 @@ func (op *operator) read(ctx context.Context, obj client.Object) {
 }
 
 // stop ends the operator and returns what it recorded.
-func (op *operator) stop() *collector.Recording {
+func (op *operator) stop() *model.Recording {
 	op.t.Helper()
 	op.shutdown()
 	recording, err := collector.Load(context.Background(), []string{op.options.File}, collector.Options{})
@@ -205,7 +206,7 @@ func (op *operator) stop() *collector.Recording {
 }
 
 // await waits until the running operator's file satisfies done.
-func (op *operator) await(what string, done func(*collector.Recording) bool) {
+func (op *operator) await(what string, done func(*model.Recording) bool) {
 	op.t.Helper()
 	var looked time.Time
 	eventually(op.t, what, func() bool {
@@ -218,12 +219,12 @@ func (op *operator) await(what string, done func(*collector.Recording) bool) {
 	})
 }
 
-func callsNamed(recording *collector.Recording, name string) []*collector.Call {
-	return slices.DeleteFunc(slices.Clone(recording.Calls), func(call *collector.Call) bool { return call.SpanName() != name })
+func callsNamed(recording *model.Recording, name string) []*model.Call {
+	return slices.DeleteFunc(slices.Clone(recording.Calls), func(call *model.Call) bool { return call.SpanName() != name })
 }
 
-func passesOf(recording *collector.Recording, controller string) []*collector.Reconcile {
-	return slices.DeleteFunc(slices.Clone(recording.Reconciles), func(pass *collector.Reconcile) bool { return pass.Controller != controller })
+func reconcilesOf(recording *model.Recording, controller string) []*model.Reconcile {
+	return slices.DeleteFunc(slices.Clone(recording.Reconciles), func(run *model.Reconcile) bool { return run.Controller != controller })
 }
 
 func only[T any](t *testing.T, items []T) T {

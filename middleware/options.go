@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	oteltrace "go.opentelemetry.io/otel/trace"
-
 	"github.com/go-logr/logr"
+	oteltrace "go.opentelemetry.io/otel/trace"
 
 	"github.com/reconciletrace/reconciletrace/internal/diff"
 	"github.com/reconciletrace/reconciletrace/internal/export"

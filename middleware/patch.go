@@ -57,7 +57,7 @@ func (p *patcher) update(w *write, obj client.Object, opts []client.UpdateOption
 	}
 	if w.passed != nil || err != nil && !refused(err) {
 		outgrown.Add(version, struct{}{})
-		w.scope.pins.Forget(version.uid)
+		w.scope.bases.Forget(version.uid)
 	}
 	metrics.Patches.WithLabelValues(w.response.Substitute).Inc()
 	return err

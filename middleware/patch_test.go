@@ -13,9 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
 	"github.com/reconciletrace/reconciletrace/middleware"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func patching(s *setup) { s.options.PatchMetadata = true }
@@ -260,7 +259,7 @@ func TestWithoutThePatchVerb(t *testing.T) {
 	})
 	equal(t, "requests", strings.Join(op.writes(), " "), "PATCH PUT PUT")
 	calls := op.stop().Calls
-	if len(calls) != 2 || slices.ContainsFunc(calls, func(c *collector.Call) bool { return c.Outcome != schema.Applied || c.Patch != "" }) {
+	if len(calls) != 2 || slices.ContainsFunc(calls, func(c *model.Call) bool { return c.Outcome != model.Applied || c.Patch != "" }) {
 		t.Errorf("want one applied span for each Update, got %+v", calls)
 	}
 }

@@ -43,9 +43,9 @@ func TestPlainWrappers(t *testing.T) {
 
 		recording, err := collector.Load(t.Context(), []string{file}, collector.Options{})
 		must(t, err)
-		pass := only(t, recording.Reconciles)
-		equal(t, "object", pass.Object.String(), "Pod "+pod.Namespace+"/p")
-		equal(t, "calls", len(pass.Calls), 2)
+		run := only(t, recording.Reconciles)
+		equal(t, "object", run.Object.String(), "Pod "+pod.Namespace+"/p")
+		equal(t, "calls", len(run.Calls), 2)
 		equal(t, "how the Update was sent", only(t, callsNamed(recording, "patch Pod")).Patch, "guarded")
 	}
 }

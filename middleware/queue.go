@@ -6,6 +6,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
+	"github.com/reconciletrace/reconciletrace/internal/queuestate"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
 )
 
@@ -17,12 +18,12 @@ type queue[R comparable] struct {
 	priority   priorityqueue.PriorityQueue[R]
 	controller *recorder.Controller
 	// event is set in a handler's view of the queue.
-	event *recorder.Event
+	event *queuestate.Event
 }
 
 func wrapQueue[R comparable](controller *recorder.Controller, inner workqueue.TypedRateLimitingInterface[R]) *queue[R] {
 	priority, _ := inner.(priorityqueue.PriorityQueue[R])
-	controller.UseQueue(priority == nil)
+	controller.Queue.Attach(priority == nil)
 	return &queue[R]{TypedRateLimitingInterface: inner, priority: priority, controller: controller}
 }
 
@@ -33,7 +34,7 @@ func (q *queue[R]) Unwrap() workqueue.TypedRateLimitingInterface[R] {
 
 func (q *queue[R]) recorded() *recorder.Controller { return q.controller }
 
-func (q *queue[R]) creditTo(event *recorder.Event, field any) bool {
+func (q *queue[R]) creditTo(event *queuestate.Event, field any) bool {
 	target, ok := field.(*workqueue.TypedRateLimitingInterface[R])
 	if ok {
 		view := *q

@@ -11,11 +11,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
+	"github.com/reconciletrace/reconciletrace/internal/reads"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
-// reader records reads, and pins what they hand out.
+// reader records reads, and keeps what they hand out as bases.
 type reader struct {
 	*instance
 	inner  client.Reader
@@ -31,12 +33,12 @@ func (in *instance) wrapReader(r client.Reader, scheme *runtime.Scheme) client.R
 }
 
 func (r *reader) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	read := &recorder.Read{Verb: schema.Get, Key: key}
+	read := &recorder.Read{Read: reads.Read{Verb: model.Get, Key: key}}
 	return r.read(ctx, read, obj, func(ctx context.Context) error { return r.inner.Get(ctx, key, obj, opts...) })
 }
 
 func (r *reader) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	read := &recorder.Read{Verb: schema.List, List: new(client.ListOptions).ApplyOptions(opts)}
+	read := &recorder.Read{Read: reads.Read{Verb: model.List, List: new(client.ListOptions).ApplyOptions(opts)}}
 	read.Key.Namespace = read.List.Namespace
 	return r.read(ctx, read, list, func(ctx context.Context) error { return r.inner.List(ctx, list, opts...) })
 }
@@ -75,7 +77,7 @@ func (r *reader) describe(read *recorder.Read, into runtime.Object) (ok bool) {
 	return true
 }
 
-func (r *reader) conclude(s scope, read *recorder.Read, into runtime.Object, response recorder.Response) {
+func (r *reader) conclude(s scope, read *recorder.Read, into runtime.Object, response outcome.Response) {
 	defer s.rec.Guard()
 	var feed *history.Feed
 	if !read.Live.Load() {
@@ -88,13 +90,13 @@ func (r *reader) conclude(s scope, read *recorder.Read, into runtime.Object, res
 		if !ok {
 			return nil
 		}
-		if read.Saw(obj); !s.pins.Wants(len(found), copied) {
-			s.pins.Note(obj, feed)
+		if read.Saw(obj); !s.bases.Wants(len(found), copied) {
+			s.bases.Note(obj, feed)
 			return nil
 		}
 		version := history.Handed(feed, obj)
 		found, copied = append(found, version), copied+version.Bytes()
-		s.pins.Add(obj, version)
+		s.bases.Add(obj, version)
 		return nil
 	}
 	switch {

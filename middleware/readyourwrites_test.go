@@ -34,7 +34,7 @@ func TestReadYourWritesHoldsAfterAPatch(t *testing.T) {
 			equal(t, "label read back", w.Labels["step"], value)
 		}
 	})
-	if notes := only(t, passesOf(op.stop(), "script")).Notes; notes != nil {
+	if notes := only(t, reconcilesOf(op.stop(), "script")).Notes; notes != nil {
 		equal(t, "writes missed", len(notes.Missed), 0)
 	}
 }

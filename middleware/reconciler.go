@@ -24,12 +24,12 @@ func newReconciler[R comparable](in *instance, name string, inner reconcile.Type
 }
 
 func (r *reconciler[R]) Reconcile(ctx context.Context, request R) (reconcile.Result, error) {
-	if recorder.PassFrom(ctx) != nil {
+	if recorder.ReconcileFrom(ctx) != nil {
 		return r.inner.Reconcile(ctx, request)
 	}
-	pins := new(history.Pins)
-	defer pins.Release()
-	ctx = history.WithPins(ctx, pins)
+	bases := new(history.Bases)
+	defer bases.Release()
+	ctx = history.WithBases(ctx, bases)
 	if r.controller == nil {
 		return r.inner.Reconcile(ctx, request)
 	}

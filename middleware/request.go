@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/reconciletrace/reconciletrace/internal/recorder"
+	"github.com/reconciletrace/reconciletrace/internal/queuestate"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
 )
 
@@ -17,15 +17,15 @@ var requestSeed = maphash.MakeSeed()
 
 // keyOf takes only a namespace and a name from a request of the operator's own type: its other
 // fields, and what it prints as, may hold anything.
-func keyOf[R comparable](request R) recorder.Key {
+func keyOf[R comparable](request R) queuestate.Key {
 	if standard, ok := any(request).(reconcile.Request); ok {
-		return recorder.Key{NamespacedName: standard.NamespacedName}
+		return queuestate.Key{NamespacedName: standard.NamespacedName}
 	}
 	named := nameIn(reflect.ValueOf(request), 0)
 	if named.Name == "" {
 		named.Name = redact.Fingerprint(strconv.FormatUint(maphash.Comparable(requestSeed, request), 16))
 	}
-	return recorder.Key{NamespacedName: named, Custom: request}
+	return queuestate.Key{NamespacedName: named, Custom: request}
 }
 
 func nameIn(v reflect.Value, depth int) (named types.NamespacedName) {

@@ -14,8 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/reconciletrace/reconciletrace/collector"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func TestConflictNamesTheRival(t *testing.T) {
@@ -48,16 +47,16 @@ func TestConflictNamesTheRival(t *testing.T) {
 				}
 				log.FromContext(ctx).Info("own line")
 			})
-			op.await("the conflict", func(r *collector.Recording) bool { return len(r.Calls) > 0 })
+			op.await("the conflict", func(r *model.Recording) bool { return len(r.Calls) > 0 })
 			recording := op.stop()
 
 			call := only(t, callsNamed(recording, "update Pod"))
-			equal(t, "outcome", call.Outcome, schema.Conflict)
+			equal(t, "outcome", call.Outcome, model.Conflict)
 			equal(t, "our change", only(t, call.Intent).Path, `metadata.annotations["hash"]`)
 			won := call.Notes.Rival
 			equal(t, "rival", fmt.Sprint(won.Relation, " ", won.Manager, " ", won.Subresource), "outsider rival status")
 			equal(t, "rival's change", only(t, won.Changes).Path, "status.message")
-			equal(t, "work left", call.Convergence.Left, "failed write")
+			equal(t, "work left", call.Rollout.Left, "failed write")
 			for _, message := range []string{"Write failed", "own line"} {
 				if line := only(t, op.logs.with(message)); !strings.Contains(line, call.TraceID.String()) {
 					t.Errorf("no trace id in %s", line)
@@ -82,7 +81,7 @@ func TestConflictWithASibling(t *testing.T) {
 		}
 	})
 	calls := callsNamed(op.stop(), "update Widget")
-	equal(t, "relation", calls[1].Notes.Rival.Relation, schema.Sibling)
+	equal(t, "relation", calls[1].Notes.Rival.Relation, model.Sibling)
 	equal(t, "rival's span", calls[1].Notes.Rival.Write.SpanID, calls[0].ID.String())
 }
 
@@ -97,11 +96,11 @@ func TestUnlockedPatchShowsWhatItErased(t *testing.T) {
 		w.Finalizers = []string{"example.com/ours"}
 		must(t, op.Patch(ctx, w, client.MergeFrom(before)))
 	})
-	op.await("the patch", func(r *collector.Recording) bool { return len(r.Calls) > 0 })
+	op.await("the patch", func(r *model.Recording) bool { return len(r.Calls) > 0 })
 	call := only(t, op.stop().Calls)
 	var erased []string
 	for _, change := range call.Changed() {
-		if change.Op == schema.Remove {
+		if change.Op == model.Remove {
 			erased = append(erased, change.Path+" of "+change.Manager)
 		}
 	}
@@ -123,5 +122,5 @@ func TestUpdateThatTakesAFieldFromAnApplier(t *testing.T) {
 		metav1.SetMetaDataLabel(&w.ObjectMeta, "seen", "yes") // The Go type adds name: "" to the part.
 		must(t, op.Update(ctx, w))
 	})
-	equal(t, "takeover", only(t, only(t, op.stop().Calls).Notes.Takeovers), schema.Takeover{Path: "spec.parts", From: "helm", Applied: true})
+	equal(t, "takeover", only(t, only(t, op.stop().Calls).Notes.Takeovers), model.Takeover{Path: "spec.parts", From: "helm", Applied: true})
 }

@@ -25,10 +25,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/cli"
 	"github.com/reconciletrace/reconciletrace/internal/redact/leaktest"
 	"github.com/reconciletrace/reconciletrace/middleware"
+	"github.com/reconciletrace/reconciletrace/model"
 	"github.com/reconciletrace/reconciletrace/trace"
 )
 
@@ -155,8 +155,8 @@ func TestNoRandomSecretLeaves(t *testing.T) {
 		must(t, op.List(ctx, &corev1.PodList{}, client.MatchingLabels{"token": labelValue(), "app": "db"}))
 	})
 	recording := op.stop()
-	equal(t, "the custom request", only(t, passesOf(recording, "typed")).Object.Name, "w")
-	if reads := only(t, passesOf(recording, "script")).Reads; !strings.Contains(string(reads), "app=db") {
+	equal(t, "the custom request", only(t, reconcilesOf(recording, "typed")).Object.Name, "w")
+	if reads := only(t, reconcilesOf(recording, "script")).Reads; !strings.Contains(string(reads), "app=db") {
 		t.Errorf("the harmless part of the selector is missing from %q", reads)
 	}
 	only(t, op.logs.with("Dropping spans"))
@@ -193,10 +193,10 @@ func TestNoSecretLeaves(t *testing.T) {
 		defer close(result)
 		result <- plant(<-contexts, op)
 	}()
-	op.await("the reconcile", func(r *collector.Recording) bool { return len(r.Reconciles) > 0 })
-	pass := only(t, op.stop().Reconciles)
-	if len(pass.Calls) < 15 || !strings.Contains(pass.Error, "own words") {
-		t.Fatalf("recorded %d calls and the error %q", len(pass.Calls), pass.Error)
+	op.await("the reconcile", func(r *model.Recording) bool { return len(r.Reconciles) > 0 })
+	run := only(t, op.stop().Reconciles)
+	if len(run.Calls) < 15 || !strings.Contains(run.Error, "own words") {
+		t.Fatalf("recorded %d calls and the error %q", len(run.Calls), run.Error)
 	}
 
 	everything := publicOutput(op, "widget/w")

@@ -6,8 +6,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
+	"github.com/reconciletrace/reconciletrace/internal/reads"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 type subresourceWriter struct {
@@ -22,19 +24,19 @@ type subresourceClient struct {
 }
 
 func (s *subresourceClient) Get(ctx context.Context, obj, into client.Object, opts ...client.SubResourceGetOption) error {
-	read := &recorder.Read{Verb: schema.Get, Key: client.ObjectKeyFromObject(obj), Subresource: s.name}
+	read := &recorder.Read{Read: reads.Read{Verb: model.Get, Key: client.ObjectKeyFromObject(obj)}, Subresource: s.name}
 	return s.client.reader.read(ctx, read, obj, func(ctx context.Context) error { return s.reader.Get(ctx, obj, into, opts...) })
 }
 
 func (s *subresourceWriter) Create(ctx context.Context, obj, body client.Object, opts ...client.SubResourceCreateOption) error {
 	o := new(client.SubResourceCreateOptions).ApplyOptions(opts)
-	w := s.client.begin(ctx, obj, recorder.Request{Verb: schema.Create, Subresource: s.name, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0})
+	w := s.client.begin(ctx, obj, outcome.Request{Verb: model.Create, Subresource: s.name, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0})
 	return w.end(nil, s.SubResourceWriter.Create(w.ctx, obj, body, opts...))
 }
 
 func (s *subresourceWriter) Update(ctx context.Context, obj client.Object, opts ...client.SubResourceUpdateOption) error {
 	o := new(client.SubResourceUpdateOptions).ApplyOptions(opts)
-	request := recorder.Request{Verb: schema.Update, Subresource: s.name, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0}
+	request := outcome.Request{Verb: model.Update, Subresource: s.name, Manager: o.FieldManager, DryRun: len(o.DryRun) > 0}
 	request.Body = o.SubResourceBody
 	w := s.client.begin(ctx, obj, request)
 	return w.end(obj, s.SubResourceWriter.Update(w.ctx, obj, opts...))

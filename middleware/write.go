@@ -11,8 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // write is one write on its way through the client.
@@ -35,10 +36,10 @@ type write struct {
 	// passed is the answer to a metadata patch that passed a rival. The caller's object is as it was sent.
 	passed client.Object
 	// response gathers what is learnt during the call.
-	response recorder.Response
+	response outcome.Response
 }
 
-func (c *tracedClient) begin(ctx context.Context, obj client.Object, request recorder.Request) (w *write) {
+func (c *tracedClient) begin(ctx context.Context, obj client.Object, request outcome.Request) (w *write) {
 	w = &write{ctx: ctx}
 	if exchangeFrom(ctx) != nil {
 		return w
@@ -54,10 +55,10 @@ func (c *tracedClient) begin(ctx context.Context, obj client.Object, request rec
 		w.into = obj
 	}
 	request.GVK = gvk
-	if request.Verb != schema.DeleteCollection {
+	if request.Verb != model.DeleteCollection {
 		request.Object, request.Key = obj, client.ObjectKeyFromObject(obj)
 		var certain bool
-		if request.Base, certain = s.pins.Base(obj); certain {
+		if request.Base, certain = s.bases.Base(obj); certain {
 			w.base = request.Base
 		}
 	}
@@ -98,25 +99,24 @@ func (w *write) conclude(filled client.Object, err error) {
 	case err == nil && filled != nil:
 		response.Object, response.Borrowed = filled, true
 	}
-	w.call.End(response)
+	version := w.call.End(response)
 	if response.Object == nil || w.dryRun || response.DryRun {
 		return
 	}
-	version := w.call.Kept()
-	if !version.Known() {
+	if !version.Known() || response.Passed {
 		version = history.Copy(filled)
 	}
 	version.Sent = response.Passed
-	w.scope.pins.Add(filled, version)
+	w.scope.bases.Add(filled, version)
 }
 
-func patchRequest(patch client.Patch, o *client.PatchOptions, subresource string) recorder.Request {
-	request := recorder.Request{
-		Verb: schema.Patch, Subresource: subresource,
+func patchRequest(patch client.Patch, o *client.PatchOptions, subresource string) outcome.Request {
+	request := outcome.Request{
+		Verb: model.Patch, Subresource: subresource,
 		Manager: o.FieldManager, DryRun: len(o.DryRun) > 0, Force: ptr.Deref(o.Force, false),
 	}
 	if patch != nil && patch.Type() == types.ApplyPatchType {
-		request.Verb = schema.Apply
+		request.Verb = model.Apply
 	}
 	return request
 }
@@ -131,7 +131,7 @@ func (w *write) keep(patch client.Patch) client.Patch {
 
 type keptPatch struct {
 	client.Patch
-	response *recorder.Response
+	response *outcome.Response
 }
 
 func (p keptPatch) Data(obj client.Object) ([]byte, error) {

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 version=v0.25.3
-packages=(./trace/... ./middleware/... ./internal/recorder/... ./internal/diff/...)
+packages=(./trace/... ./middleware/... ./internal/outcome/... ./internal/diff/...)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -6,15 +6,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
-// Pending records that item, on obj, is at current and should be at desired. The convergence stays
+// Pending records that item, on obj, is at current and should be at desired. The rollout stays
 // open until a reconcile reports nothing pending. The strings are recorded as they are, unless one is
 // known to be a secret, so pass a hash.
 func Pending(ctx context.Context, obj client.Object, item, current, desired string) {
-	if pass := recorder.PassFrom(ctx); pass != nil {
-		pass.Pending(ctx, obj, schema.Pending{Item: item, Current: current, Desired: desired})
+	if running := recorder.ReconcileFrom(ctx); running != nil {
+		running.Pending(ctx, obj, model.Pending{Item: item, Current: current, Desired: desired})
 	}
 }
 
@@ -22,8 +22,8 @@ func Pending(ctx context.Context, obj client.Object, item, current, desired stri
 // that do gets carries the action's span; see Inject. name becomes part of the span's name, so it
 // should be a constant.
 func Action(ctx context.Context, obj client.Object, name string, do func(context.Context) error) error {
-	if pass := recorder.PassFrom(ctx); pass != nil {
-		return pass.Action(ctx, obj, name, do)
+	if running := recorder.ReconcileFrom(ctx); running != nil {
+		return running.Action(ctx, obj, name, do)
 	}
 	return do(ctx)
 }
@@ -41,7 +41,7 @@ type Decision struct {
 
 // Schedule records a decision about obj.
 func Schedule(ctx context.Context, obj client.Object, d Decision) {
-	if pass := recorder.PassFrom(ctx); pass != nil {
-		pass.Schedule(ctx, obj, schema.Schedule{Decision: d.Write, Policy: d.Policy, Reason: d.Reason, Held: d.Held})
+	if running := recorder.ReconcileFrom(ctx); running != nil {
+		running.Schedule(ctx, obj, model.Schedule{Decision: d.Write, Policy: d.Policy, Reason: d.Reason, Held: d.Held})
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
 	"github.com/reconciletrace/reconciletrace/middleware"
 )
 
@@ -27,6 +28,8 @@ type T interface {
 type Options struct {
 	// Ignore lists rules whose findings do not fail the test.
 	Ignore []string
+	// Extra are rules of your own, which run beside the built-in ones.
+	Extra []rule.Rule
 	// Middleware is what the operator runs with, such as PatchMetadata. Where its File is set, the
 	// recording is written there and kept; otherwise it is kept only if the check fails.
 	Middleware middleware.Options
@@ -36,9 +39,9 @@ type Options struct {
 // runs, diagnoses the recording, and fails t on any finding.
 func NewManager(t T, cfg *rest.Config, options manager.Options, opts Options) (manager.Manager, error) {
 	t.Helper()
-	filters := diagnose.Options{Ignore: opts.Ignore}
+	filters := diagnose.Options{Ignore: opts.Ignore, Extra: opts.Extra}
 	if err := filters.Validate(); err != nil {
-		return nil, fmt.Errorf("diagnosetest.Options.Ignore: %w", err)
+		return nil, fmt.Errorf("diagnosetest.Options: %w", err)
 	}
 	discard := func() {}
 	if opts.Middleware.File == "" {

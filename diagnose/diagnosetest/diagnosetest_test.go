@@ -17,7 +17,9 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/diagnose/diagnosetest"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
 	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // suite stands in for a test, so that its failure can be looked at.
@@ -29,6 +31,15 @@ type suite struct {
 func (*suite) Helper()                             {}
 func (s *suite) Cleanup(f func())                  { s.cleanups = append(s.cleanups, f) }
 func (s *suite) Errorf(format string, args ...any) { s.failure += fmt.Sprintf(format, args...) }
+
+var noTimers = rule.Rule{ID: "no-timers", Check: func(facts *rule.Facts) (faults []*rule.Fault) {
+	for _, reconciles := range facts.Series {
+		for _, run := range rule.Runs(reconciles, func(r *model.Reconcile) bool { return r.Result == model.RequeueAfter }) {
+			faults = append(faults, rule.InReconciles(rule.Proven, run...))
+		}
+	}
+	return faults
+}}
 
 func TestNewManager(t *testing.T) {
 	ctrl.SetLogger(logr.Discard())
@@ -46,6 +57,7 @@ func TestNewManager(t *testing.T) {
 		"healthy":       {start: true},
 		"faulty":        {start: true, wasteful: true, want: "no-op-write (proven)"},
 		"ignored":       {start: true, wasteful: true, opts: diagnosetest.Options{Ignore: []string{"no-op-write"}}},
+		"our own rule":  {start: true, opts: diagnosetest.Options{Extra: []rule.Rule{noTimers}}, want: "no-timers (proven)  Namespace default"},
 		"never started": {want: "nothing was checked"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -58,13 +70,13 @@ func TestNewManager(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			enough, passes := make(chan error, 2), 0
+			enough, reconciles := make(chan error, 2), 0
 			err = ctrl.NewControllerManagedBy(mgr).For(&corev1.Namespace{}).Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 				var namespace corev1.Namespace
 				if err := mgr.GetClient().Get(ctx, req.NamespacedName, &namespace); err != nil || req.Name != "default" {
 					return ctrl.Result{}, err
 				}
-				if passes++; passes > 6 {
+				if reconciles++; reconciles > 6 {
 					enough <- nil
 					return ctrl.Result{}, nil
 				} else if tc.wasteful {

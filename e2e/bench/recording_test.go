@@ -13,6 +13,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // multiply writes copies of the demo's two real recordings, as if their operators had gone on to do
@@ -57,7 +58,7 @@ const (
 )
 
 type original struct {
-	*collector.Recording
+	*model.Recording
 	text    []byte
 	matches [][]int
 }

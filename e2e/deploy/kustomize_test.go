@@ -21,7 +21,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
 	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 const namespace = "reconciletrace"
@@ -64,11 +64,11 @@ func TestRolloutUnderTheServiceAccount(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(rec.Calls, func(call *collector.Call) bool { return call.Notes != nil && call.Notes.Failure.RBAC }); i >= 0 {
+		if i := slices.IndexFunc(rec.Calls, func(call *model.Call) bool { return call.Notes != nil && call.Notes.Failure.RBAC }); i >= 0 {
 			t.Fatalf("the role forbids %s", rec.Calls[i].SpanName())
 		}
-		patched := func(call *collector.Call) bool {
-			return call.SpanName() == "patch Pod" && call.Patch == "guarded" && call.Outcome == schema.Applied
+		patched := func(call *model.Call) bool {
+			return call.SpanName() == "patch Pod" && call.Patch == "guarded" && call.Outcome == model.Applied
 		}
 		if len(rec.Processes) < 3 || !slices.ContainsFunc(rec.Calls, patched) {
 			return fmt.Errorf("%d processes, and maybe no patched Pod, among %d spans", len(rec.Processes), rec.Spans)

@@ -116,7 +116,7 @@ func TestExportFaults(t *testing.T) {
 		if len(got.Reconciles) < reconciles || len(got.Processes[0].Gaps) > 0 || len(got.Notes) != 1 {
 			t.Errorf("%d reconciles of at least %d, gaps %v, notes %q", len(got.Reconciles), reconciles, got.Processes[0].Gaps, got.Notes)
 		}
-		for _, c := range got.Convergences {
+		for _, c := range got.Rollouts {
 			if c.Rootless {
 				t.Errorf("%s has no root span", c.Object)
 			}

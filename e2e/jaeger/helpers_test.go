@@ -2,7 +2,6 @@ package jaeger
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
@@ -19,6 +19,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/export"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 var traceLink = regexp.MustCompile(`http://\S+/trace/[0-9a-f]+`)
@@ -46,7 +47,7 @@ func awaitText(t *testing.T, path, want string) (text string) {
 	return text
 }
 
-func load(t *testing.T, source string) *collector.Recording {
+func load(t *testing.T, source string) *model.Recording {
 	t.Helper()
 	recording, err := collector.Load(t.Context(), []string{source}, collector.Options{})
 	must(t, err)
@@ -54,36 +55,34 @@ func load(t *testing.T, source string) *collector.Recording {
 }
 
 // content gives every field of a recording's spans, a span a line.
-func content(r *collector.Recording) (lines []string) {
-	add := func(s collector.Span, record any) {
-		fields, _ := json.Marshal(record)
-		lines = append(lines, fmt.Sprint(s.TraceID, s.ID, s.Parent, s.Start, s.End, " ", s.Process.ID, string(fields)))
+func content(r *model.Recording) (lines []string) {
+	add := func(record model.Record) {
+		s, fields := record.AsSpan(), attribute.NewSet(schema.Attributes(record)...)
+		lines = append(lines, fmt.Sprint(s.TraceID, s.ID, s.Parent, s.Start, s.End, " ", s.Process.ID, fields.Encoded(attribute.DefaultEncoder())))
 	}
-	for _, c := range r.Convergences {
-		add(c.Span, c.Convergence)
+	for _, rollout := range r.Rollouts {
+		add(rollout)
 	}
-	for _, pass := range r.Reconciles {
-		add(pass.Span, pass.Reconcile)
-		if pass.Steps != nil {
-			for _, s := range pass.Steps.Pending {
-				add(s.Span, s.Pending)
-			}
-			for _, s := range pass.Steps.Actions {
-				add(s.Span, s.Action)
-			}
-			for _, s := range pass.Steps.Schedules {
-				add(s.Span, s.Schedule)
-			}
+	for _, reconcile := range r.Reconciles {
+		add(reconcile)
+		for _, s := range reconcile.Steps.Pending {
+			add(s)
+		}
+		for _, s := range reconcile.Steps.Actions {
+			add(s)
+		}
+		for _, s := range reconcile.Steps.Schedules {
+			add(s)
 		}
 	}
 	for _, call := range r.Calls {
-		add(call.Span, call.Call)
+		add(call)
 	}
 	return append(lines, fmt.Sprint(r.Spans-r.Foreign, " spans"))
 }
 
 // awaitSame waits until source gives what want holds, since Jaeger stores spans in its own time.
-func awaitSame(t *testing.T, want *collector.Recording, source string) {
+func awaitSame(t *testing.T, want *model.Recording, source string) {
 	t.Helper()
 	programs.Eventually(t, func() error {
 		recording, err := collector.Load(t.Context(), []string{source}, collector.Options{})
@@ -100,7 +99,7 @@ func awaitSame(t *testing.T, want *collector.Recording, source string) {
 	})
 }
 
-// writer exports made-up convergences, where a test needs more of them, or odder ones, than an
+// writer exports made-up rollouts, where a test needs more of them, or odder ones, than an
 // operator would make in the time.
 type writer struct {
 	*export.Exporter
@@ -115,7 +114,7 @@ func newWriter(t *testing.T, opts export.Options) *writer {
 	return &writer{Exporter: exporter, random: rand.NewChaCha8([32]byte{})}
 }
 
-func (w *writer) span(parent export.Span, record schema.Record, at time.Time, took time.Duration) export.Span {
+func (w *writer) span(parent export.Span, record model.Record, at time.Time, took time.Duration) export.Span {
 	s := export.Span{
 		TraceID: parent.TraceID, Parent: parent.ID, Name: record.SpanName(), Kind: trace.SpanKindInternal,
 		Start: at.UnixNano(), End: at.Add(took).UnixNano(), Attributes: schema.Attributes(record),
@@ -127,21 +126,21 @@ func (w *writer) span(parent export.Span, record schema.Record, at time.Time, to
 	return s
 }
 
-// convergence exports a reconcile with one write, and returns their root, which it does not export.
-func (w *writer) convergence(record schema.Convergence, write schema.Outcome, at time.Time, took time.Duration) export.Span {
+// rollout exports a reconcile with one write, and returns their root, which it does not export.
+func (w *writer) rollout(record model.Rollout, write model.Outcome, at time.Time, took time.Duration) export.Span {
 	w.seq++
 	root := w.span(export.Span{}, &record, at, took)
-	pass := w.span(root, &schema.Reconcile{Controller: "c", Object: record.Object, Seq: w.seq, Children: 1, ConvergenceID: record.ID}, at, time.Millisecond)
-	record.ID = cmp.Or(record.ID, root.TraceID.String())
+	reconcile := w.span(root, &model.Reconcile{Controller: "c", Object: record.Object, Seq: w.seq, Children: 1, FirstTrace: record.FirstTrace}, at, time.Millisecond)
+	record.FirstTrace = cmp.Or(record.FirstTrace, root.TraceID.String())
 	root.Attributes = schema.Attributes(&record)
-	call := w.span(pass, &schema.Call{
-		Controller: "c", Verb: schema.Update, Outcome: write, Locked: true,
-		Intent: []schema.Change{{Path: `metadata.labels["<é>"]`, Op: schema.Add, New: `"1"`}},
+	call := w.span(reconcile, &model.Call{
+		Controller: "c", Verb: model.Update, Outcome: write, Locked: true,
+		Intent: model.Changes{{Path: `metadata.labels["<é>"]`, Op: model.Add, New: `"1"`}},
 	}, at, time.Microsecond*999)
-	if write != schema.Applied {
+	if write != model.Applied {
 		call.Status.Code = codes.Error
 	}
 	w.Export(&call)
-	w.Export(&pass)
+	w.Export(&reconcile)
 	return root
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/export"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // manyTraces writes more traces than a search returns, of which more than that start at one instant.
@@ -20,7 +20,7 @@ func manyTraces(t *testing.T, path string) {
 		if i > 1100 {
 			at = at.Add(12345678 * time.Nanosecond)
 		}
-		root := w.convergence(schema.Convergence{Ending: schema.Converged, Writes: 1}, schema.Applied, at, time.Second)
+		root := w.rollout(model.Rollout{Ending: model.Converged, Counts: model.Counts{Writes: 1}}, model.Applied, at, time.Second)
 		w.Export(&root)
 	}
 	must(t, w.ForceFlush(t.Context()))
@@ -48,7 +48,7 @@ func TestWhatIsPushedToJaeger1ComesBackWhole(t *testing.T) {
 	manyTraces(t, before)
 	w := newWriter(t, export.Options{File: filepath.Join(folder, "after.jsonl")})
 	w.random.Seed([32]byte{1})
-	w.convergence(schema.Convergence{}, schema.Applied, time.Now(), time.Second)
+	w.rollout(model.Rollout{}, model.Applied, time.Now(), time.Second)
 	must(t, w.Shutdown(t.Context()))
 
 	jaeger, _ := startUI(t, folder)

@@ -11,30 +11,30 @@ import (
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/export"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func TestTheCollectorKeepsTroubleWholeAndSamplesTheRest(t *testing.T) {
 	jaeger := newJaeger(t).start(t)
 	sampler := startCollector(t, jaeger, "RTRACE_DECISION_WAIT=8s")
 	w := newWriter(t, export.Options{Endpoint: "http://" + sampler.http})
-	named := func(name string, ending schema.Ending) schema.Convergence {
-		return schema.Convergence{Object: schema.Object{Name: name}, Ending: ending}
+	named := func(name string, ending model.Ending) model.Rollout {
+		return model.Rollout{Object: &model.Object{Name: name}, Ending: ending}
 	}
 	const each, healthy = 20, 400
 	now := time.Now()
 	var roots []export.Span
 	for range healthy {
-		roots = append(roots, w.convergence(named("healthy", schema.Converged), schema.Applied, now, time.Second))
+		roots = append(roots, w.rollout(named("healthy", model.Converged), model.Applied, now, time.Second))
 	}
 	for i := range each {
-		continued := named("continued", schema.Converged)
-		continued.ID = fmt.Sprintf("%032x", i+1)
+		continued := named("continued", model.Converged)
+		continued.FirstTrace = fmt.Sprintf("%032x", i+1)
 		roots = append(roots,
-			w.convergence(named("failed", schema.Converged), schema.Rejected, now, time.Second),
-			w.convergence(named("slow", schema.Converged), schema.Applied, now, time.Minute),
-			w.convergence(named("unsettled", schema.Unsettled), schema.Applied, now, time.Second),
-			w.convergence(continued, schema.Applied, now, time.Second))
+			w.rollout(named("failed", model.Converged), model.Rejected, now, time.Second),
+			w.rollout(named("slow", model.Converged), model.Applied, now, time.Minute),
+			w.rollout(named("unsettled", model.Unsettled), model.Applied, now, time.Second),
+			w.rollout(continued, model.Applied, now, time.Second))
 	}
 	// Only the roots show which are slow or unsettled, and they come later.
 	must(t, w.ForceFlush(t.Context()))
@@ -50,8 +50,8 @@ func TestTheCollectorKeepsTroubleWholeAndSamplesTheRest(t *testing.T) {
 			return err
 		}
 		whole := map[string]int{}
-		for _, c := range recording.Convergences {
-			if !c.Rootless && len(c.Passes) == 1 && len(c.Calls) == 1 {
+		for _, c := range recording.Rollouts {
+			if !c.Rootless && len(c.Reconciles) == 1 && len(c.Calls) == 1 {
 				whole[c.Object.Name]++
 			}
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/e2e/internal/browser"
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 var screenshot = flag.Bool("screenshot", false, "rewrite docs/images/jaeger.png")
@@ -60,7 +60,7 @@ func TestJaegersUIShowsRedUpdatesBeforeAndAPatchForEachPodAfter(t *testing.T) {
 	if before[row{"update Pod", true}] < 2 {
 		t.Errorf("before: %v", before)
 	}
-	patch := &schema.Call{Verb: schema.Update, Patch: "guarded", Object: schema.Object{Kind: "Pod"}}
+	patch := &model.Call{Verb: model.Update, Patch: "guarded", Object: &model.Object{Kind: "Pod"}}
 	for _, call := range load(t, links[1]).Calls {
 		if call.Object.Kind == "Pod" && call.IsWrite() && call.Patch != patch.Patch {
 			t.Errorf("after: %s was not sent as a patch", call.SpanName())

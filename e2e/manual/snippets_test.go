@@ -31,6 +31,10 @@ var imports = map[string]string{
 	"dashboards":   module + "dashboards",
 	"diagnose":     module + "diagnose",
 	"diagnosetest": module + "diagnose/diagnosetest",
+	"explain":      module + "explain",
+	"model":        module + "model",
+	"rule":         module + "diagnose/rule",
+	"words":        module + "diagnose/words",
 	"middleware":   module + "middleware",
 	"trace":        module + "trace",
 }

@@ -31,9 +31,9 @@ func TestAJaegerClientAgentJoinsTheAction(t *testing.T) {
 	stop()
 
 	var actions, parents []string
-	for _, pass := range w.load().Reconciles {
-		if pass.Steps != nil {
-			for _, action := range pass.Steps.Actions {
+	for _, reconcile := range w.load().Reconciles {
+		if reconcile.Steps != nil {
+			for _, action := range reconcile.Steps.Actions {
 				actions = append(actions, fmt.Sprint(action.TraceID, "/", action.ID))
 			}
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/internal/demo"
 	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
+	"github.com/reconciletrace/reconciletrace/model"
 	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )
@@ -101,7 +102,7 @@ func (w world) readBack(parameters map[string]string) (uids []string) {
 	return uids
 }
 
-func (w world) load() *collector.Recording {
+func (w world) load() *model.Recording {
 	w.t.Helper()
 	recording, err := collector.Load(w.t.Context(), []string{w.recording}, collector.Options{})
 	w.must(err)

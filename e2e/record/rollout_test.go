@@ -23,7 +23,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/e2e/internal/programs"
 	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 const deployment = `
@@ -130,8 +130,8 @@ func expectTwoRollouts(t *testing.T, file string) {
 		if !call.IsWrite() || call.Object.Kind == "Namespace" {
 			continue
 		}
-		root := call.Convergence
-		if call.Blind || root == nil || root.Object.Kind != "Deployment" || root.Ending != schema.Converged {
+		root := call.Rollout
+		if call.Blind || root == nil || root.Object.Kind != "Deployment" || root.Ending != model.Converged {
 			t.Fatalf("%s of %s: blind is %v, in %+v", call.SpanName(), call.Object, call.Blind, root)
 		}
 		generation := root.Calls[0].State.Generation

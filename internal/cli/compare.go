@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/compare"
 	"github.com/reconciletrace/reconciletrace/dashboards"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func newCompare() *cobra.Command {
@@ -50,7 +50,7 @@ BEFORE and AFTER are a SOURCE each.
 			return page.check(args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var recordings [2]*collector.Recording
+			var recordings [2]*model.Recording
 			for i, side := range []string{"before", "after"} {
 				rec, err := src.load(cmd, args[i])
 				if err == nil && rec.Spans == rec.Foreign {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
 )
 
@@ -36,11 +37,11 @@ The rules:
   rtrace diagnose --explain lost-race`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if explain != "" {
-				rule, err := diagnose.LookupRule(explain)
+				found, err := diagnose.LookupRule(explain)
 				if err != nil {
 					return err
 				}
-				return format.write(cmd, rule)
+				return format.write(cmd, found)
 			}
 			if len(args) == 0 {
 				return errors.New("diagnose needs a SOURCE, as in 'rtrace diagnose before.jsonl'")
@@ -77,10 +78,11 @@ The rules:
 	flags.StringArrayVar(&objects, "object", nil, "show only the findings that concern `KIND[/[NAMESPACE/]NAME]`; may be repeated")
 	flags.StringVarP(&opts.Namespace, "namespace", "n", "", "show only the findings in this `namespace`")
 	flags.StringVar(&opts.Controller, "controller", "", "show only the findings of the controller with this `name`")
+	flags.DurationVar(&opts.Patience, "patience", rule.DefaultPatience, "how long an operator may wait with nothing failing and nothing moving")
 	flags.StringVar(&explain, "explain", "", "say what a `rule` looks for and how to fix it, and exit")
 	var rules []cobra.Completion
-	for _, rule := range diagnose.Rules() {
-		rules = append(rules, cobra.CompletionWithDesc(rule.ID, rule.Fault))
+	for _, r := range diagnose.Rules() {
+		rules = append(rules, cobra.CompletionWithDesc(r.ID, r.Fault))
 	}
 	for name, choices := range map[string][]cobra.Completion{"rule": rules, "ignore": rules, "explain": rules, "object": nil, "namespace": nil, "controller": nil} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
@@ -92,8 +94,8 @@ The rules:
 
 func ruleTable() string {
 	var table strings.Builder
-	for _, rule := range diagnose.Rules() {
-		fmt.Fprintf(&table, "  %-19s%s\n", rule.ID, terminal.Style{Width: 100}.Wrap(rule.Fault, 21))
+	for _, r := range diagnose.Rules() {
+		fmt.Fprintf(&table, "  %-19s%s\n", r.ID, terminal.Style{Width: 100}.Wrap(r.Fault, 21))
 	}
 	return table.String()
 }

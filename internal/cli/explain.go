@@ -7,13 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/explain"
 )
 
 func newExplain() *cobra.Command {
 	var (
 		src    sourceFlags
 		format outputFormat
-		opts   diagnose.StoryOptions
+		opts   explain.Options
 		object string
 	)
 	cmd := &cobra.Command{
@@ -37,7 +38,7 @@ read, what it wrote and what came of it. It ends with what the object is waiting
 			if err != nil {
 				return err
 			}
-			story, err := diagnose.Explain(recording, selector, opts)
+			story, err := explain.Object(recording, selector, opts)
 			if err != nil {
 				return err
 			}

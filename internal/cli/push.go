@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/internal/push"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
 )
@@ -37,7 +38,7 @@ recorded time. The token and the CA file serve the receiver too.
 			opts.Progress = func(spans int) {
 				if time.Since(last) > time.Second {
 					last = time.Now()
-					cmd.PrintErrf("Pushing: %s so far\n", terminal.Count(spans, "span"))
+					cmd.PrintErrf("Pushing: %s so far\n", words.Count(spans, "span"))
 				}
 			}
 			result, err := push.Run(cmd.Context(), args, opts)
@@ -46,7 +47,7 @@ recorded time. The token and the CA file serve the receiver too.
 			}
 			printNotes(cmd, result.Notes)
 			out := cmd.OutOrStdout()
-			fmt.Fprintf(out, "Pushed %s of %s.\n", terminal.Count(result.Spans, "span"), terminal.Escape(strings.Join(result.Services, ", ")))
+			fmt.Fprintf(out, "Pushed %s of %s.\n", words.Count(result.Spans, "span"), terminal.Escape(strings.Join(result.Services, ", ")))
 			if result.Busiest.IsValid() {
 				fmt.Fprintf(out, "The busiest convergence: %s\n", traceLink(ui, result.Busiest.String()))
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/internal/proxy"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
 )
@@ -94,11 +95,11 @@ func summarizeRecording(w io.Writer, file string, counts proxy.Counts) {
 		fmt.Fprintln(w, "rtrace: no request came through the proxy; the program must take its cluster from KUBECONFIG, not from a flag")
 		return
 	}
-	fmt.Fprintf(w, "rtrace: recorded %s (%s); next: rtrace diagnose %s\n", terminal.Count(counts.Calls, "call"), terminal.Count(counts.Writes, "write"), file)
+	fmt.Fprintf(w, "rtrace: recorded %s (%s); next: rtrace diagnose %s\n", words.Count(counts.Calls, "call"), words.Count(counts.Writes, "write"), file)
 	if counts.Undecoded > 0 {
-		fmt.Fprintf(w, "rtrace: %s passed undecoded: not JSON or protobuf, or with an object over 16 MiB\n", terminal.Count(counts.Undecoded, "exchange"))
+		fmt.Fprintf(w, "rtrace: %s passed undecoded: not JSON or protobuf, or with an object over 16 MiB\n", words.Count(counts.Undecoded, "exchange"))
 	}
 	if counts.Blind > 0 {
-		fmt.Fprintf(w, "rtrace: %s started from a version that the proxy had not seen or had forgotten, so the changes are unknown\n", terminal.Count(counts.Blind, "Update"))
+		fmt.Fprintf(w, "rtrace: %s started from a version that the proxy had not seen or had forgotten, so the changes are unknown\n", words.Count(counts.Blind, "Update"))
 	}
 }

@@ -13,10 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/dashboards"
 	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func newReport() *cobra.Command {
@@ -46,7 +47,7 @@ see 'rtrace compare --html'.
 				return err
 			}
 			if rec.Spans == rec.Foreign {
-				printNotes(cmd, []string{terminal.Count(rec.Spans, "span") + ", and none came from a controller"})
+				printNotes(cmd, []string{words.Count(rec.Spans, "span") + ", and none came from a controller"})
 			}
 			return page.write(cmd, args, func(w io.Writer, opts dashboards.Options) error {
 				return dashboards.WriteReport(w, diagnosed(rec, args...), opts)
@@ -102,7 +103,7 @@ func (f *pageFlags) write(cmd *cobra.Command, sources []string, render func(io.W
 }
 
 // diagnosed names a recording for a page that may be passed on, so without a URL's credentials.
-func diagnosed(rec *collector.Recording, sources ...string) dashboards.Run {
+func diagnosed(rec *model.Recording, sources ...string) dashboards.Run {
 	var names []string
 	for _, name := range sources {
 		if address, err := url.Parse(name); err == nil && address.Host != "" {
@@ -114,7 +115,7 @@ func diagnosed(rec *collector.Recording, sources ...string) dashboards.Run {
 		names = append(names, name)
 	}
 	if len(names) > 3 {
-		names = append(names[:2], terminal.Count(len(names)-2, "more source"))
+		names = append(names[:2], words.Count(len(names)-2, "more source"))
 	}
 	return dashboards.Run{Name: strings.Join(names, ", "), Recording: rec, Diagnosis: diagnose.Run(rec, diagnose.Options{})}
 }

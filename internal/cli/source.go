@@ -10,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reconciletrace/reconciletrace/collector"
+	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/internal/source"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // sourceHelp ends the help of every command that takes a SOURCE.
@@ -37,7 +39,7 @@ func (f *sourceFlags) bind(cmd *cobra.Command) {
 }
 
 // load reads the sources into one recording, and tells on standard error what it skipped.
-func (f *sourceFlags) load(cmd *cobra.Command, sources ...string) (*collector.Recording, error) {
+func (f *sourceFlags) load(cmd *cobra.Command, sources ...string) (*model.Recording, error) {
 	opts, err := f.options(cmd, sources)
 	if err != nil {
 		return nil, err
@@ -89,10 +91,10 @@ func fetchProgress(w io.Writer) func(spans int, done bool) {
 	return func(spans int, done bool) {
 		switch {
 		case done && spans > 0:
-			fmt.Fprintf(w, "Fetched %s from Jaeger.\n", terminal.Count(spans, "span"))
+			fmt.Fprintf(w, "Fetched %s from Jaeger.\n", words.Count(spans, "span"))
 		case !done && time.Since(last) > time.Second:
 			last = time.Now()
-			fmt.Fprintf(w, "Fetching from Jaeger: %s so far\n", terminal.Count(spans, "span"))
+			fmt.Fprintf(w, "Fetching from Jaeger: %s so far\n", words.Count(spans, "span"))
 		}
 	}
 }

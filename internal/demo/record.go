@@ -11,6 +11,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
+	"github.com/reconciletrace/reconciletrace/model"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )
 
@@ -79,7 +80,7 @@ func replaceable(ctx context.Context, file string) bool {
 		return true
 	}
 	recording, err := collector.Load(ctx, []string{file}, collector.Options{})
-	return err == nil && len(recording.Processes) > 0 && !slices.ContainsFunc(recording.Processes, func(p *collector.Process) bool {
+	return err == nil && len(recording.Processes) > 0 && !slices.ContainsFunc(recording.Processes, func(p *model.Process) bool {
 		return !strings.HasPrefix(p.Service, servicePrefix)
 	})
 }

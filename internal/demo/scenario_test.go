@@ -21,6 +21,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
 	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
+	"github.com/reconciletrace/reconciletrace/model"
 	"github.com/reconciletrace/reconciletrace/reconcilers/manifests"
 )
 
@@ -39,7 +40,7 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-func play(t *testing.T, scenario demo.Scenario, faulty bool, params demo.Params) (demo.Outcome, *collector.Recording) {
+func play(t *testing.T, scenario demo.Scenario, faulty bool, params demo.Params) (demo.Outcome, *model.Recording) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "recording.jsonl")
 	outcome, err := scenario.Play(t.Context(), admin, fmt.Sprint("test-", namespaces.Add(1)), faulty, params, demo.InProcess(admin, "--tracing-file="+file))
@@ -53,7 +54,7 @@ func play(t *testing.T, scenario demo.Scenario, faulty bool, params demo.Params)
 	return outcome, recording
 }
 
-func rollouts(recording *collector.Recording) compare.Sample {
+func rollouts(recording *model.Recording) compare.Sample {
 	kinds, _ := compare.Describe(recording)
 	if i := slices.IndexFunc(kinds, func(kind compare.Sample) bool { return kind.Name == "converge InstanceSet" }); i >= 0 {
 		return kinds[i]
@@ -110,17 +111,17 @@ func TestConfigRaceCounts(t *testing.T) {
 			if got := rollouts(recording); got.Time.N != 3 || got.Counts.Actions != 9 || got.Counts.Conflicts != 0 {
 				t.Errorf("want 3 rollouts with an action a Pod and no conflict, got %+v", got)
 			}
-			for _, pass := range recording.Reconciles {
-				if pass.Steps == nil || len(pass.Steps.Actions) == 0 {
+			for _, reconcile := range recording.Reconciles {
+				if reconcile.Steps == nil || len(reconcile.Steps.Actions) == 0 {
 					continue
 				}
-				if s := pass.Steps.Schedules; len(s) != 1 || s[0].Decision != "InPlace" || s[0].Policy != "podUpdatePolicy=PreferInPlace" {
+				if s := reconcile.Steps.Schedules; len(s) != 1 || s[0].Decision != "InPlace" || s[0].Policy != "podUpdatePolicy=PreferInPlace" {
 					t.Errorf("an action's decision is recorded as %+v", s)
 				}
 			}
 			for _, call := range recording.Calls {
 				if call.Object.Kind == "Pod" && !strings.Contains(fmt.Sprint(call.Changed()), demo.ConfigName) {
-					t.Errorf("a Pod's write does not show the hash: %+v", call.Call)
+					t.Errorf("a Pod's write does not show the hash: %+v", call)
 				}
 			}
 		})

@@ -1,4 +1,4 @@
-// Package diff lists the differences between versions of a Kubernetes object as schema.Changes, and
+// Package diff lists the differences between versions of a Kubernetes object as model.Changes, and
 // says who owns them. Package redact decides which values and keys they show.
 //
 // Objects are read in place, as the JSON that they would marshal to, so a typed and an unstructured
@@ -11,7 +11,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // maxChanges bounds a list of changes, not counting its Truncated marker.
@@ -42,7 +42,7 @@ func (d *Differ) show(kind string, at fieldpath.Path, n node) string {
 
 // Objects lists what changed from old to next: metadata first, status last, and otherwise by name.
 // Either may be nil. If one holds only metadata, only metadata is compared.
-func (d *Differ) Objects(kind string, old, next runtime.Object) []schema.Change {
+func (d *Differ) Objects(kind string, old, next runtime.Object) model.Changes {
 	w := d.walker(kind)
 	w.objects(old, next)
 	return w.finish()

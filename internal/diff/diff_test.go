@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"github.com/reconciletrace/reconciletrace/internal/redact"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 var podEdits = []struct {
@@ -152,7 +152,7 @@ spec:
 status: {conditions: [{type: T, message: MARK}]}`
 	a, b := parse(t, text), parse(t, strings.NewReplacer("name: MARK", "name: MARK", "MARK", "MARK2").Replace(text))
 	d := newDiffer(t)
-	for _, changes := range [][]schema.Change{d.Objects("X", nil, a), d.Objects("X", a, b), d.Objects("X", b, nil)} {
+	for _, changes := range []model.Changes{d.Objects("X", nil, a), d.Objects("X", a, b), d.Objects("X", b, nil)} {
 		if all := fmt.Sprint(changes); len(changes) < 9 || strings.Contains(all, "MARK") {
 			t.Errorf("got %s", all)
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // zeros are the fingerprints and literals of the values that a server omits or defaults.
@@ -24,19 +24,19 @@ var zeros = func() map[string]bool {
 // Discarded picks from intent the values that the caller set and the response does not hold.
 // Defaulting, normalisation, server-managed metadata and a Secret's stringData do not count. Each
 // change is looked up in the response, so what a truncated intent does list is judged rightly.
-func (d *Differ) Discarded(kind, subresource string, intent []schema.Change, base, response runtime.Object) []schema.Change {
+func (d *Differ) Discarded(kind, subresource string, intent model.Changes, base, response runtime.Object) model.Changes {
 	writes, ok := subresourceWrites[subresource]
 	before, after := root(base), root(response)
 	if !ok || after.shape() == absent {
 		return nil
 	}
 	// An object that the caller built afresh lacks what the server holds, without meaning to remove it.
-	edited := !slices.ContainsFunc(intent, func(c schema.Change) bool {
-		return c.Op == schema.Truncated || c.Op == schema.Remove && (c.Path == "metadata.uid" || c.Path == "metadata.creationTimestamp")
+	edited := !slices.ContainsFunc(intent, func(c model.Change) bool {
+		return c.Op == model.Truncated || c.Op == model.Remove && (c.Path == "metadata.uid" || c.Path == "metadata.creationTimestamp")
 	})
-	var discarded []schema.Change
+	var discarded model.Changes
 	for _, c := range intent {
-		if c.Op == schema.Truncated || c.Op == schema.Reorder {
+		if c.Op == model.Truncated || c.Op == model.Reorder {
 			continue
 		}
 		at, err := fieldpath.Parse(c.Path)
@@ -56,11 +56,11 @@ func (d *Differ) Discarded(kind, subresource string, intent []schema.Change, bas
 
 		var ignored bool
 		switch {
-		case c.Op == schema.Remove:
+		case c.Op == model.Remove:
 			ignored = present && edited && misdirected && at[0].Name == "metadata"
 		case present && d.show(kind, at, got) == c.New:
 		case zeros[c.New]:
-			ignored = present && edited && misdirected && c.Op == schema.Replace
+			ignored = present && edited && misdirected && c.Op == model.Replace
 		case !present:
 			ignored = true
 		case misdirected:
@@ -82,26 +82,26 @@ var subresourceWrites = map[string]string{
 }
 
 // DiscardedOnCreate lists, as additions, the values that were sent and that the created object lacks.
-func (d *Differ) DiscardedOnCreate(kind string, sent, response runtime.Object) []schema.Change {
+func (d *Differ) DiscardedOnCreate(kind string, sent, response runtime.Object) model.Changes {
 	if root(response).shape() == absent {
 		return nil
 	}
 	w := d.walker(kind)
 	w.stated = true
-	w.keep = func(at fieldpath.Path, op schema.Op, got, wanted node) bool {
+	w.keep = func(at fieldpath.Path, op model.Op, got, wanted node) bool {
 		if !isSettable(kind, at) || isZero(wanted) {
 			return false
 		}
 		if _, known := find(at, root(response)); !known {
 			return false
 		}
-		return op == schema.Add || op == schema.Replace && at[0].Name == "status" && !hasOtherSpellings(got)
+		return op == model.Add || op == model.Replace && at[0].Name == "status" && !hasOtherSpellings(got)
 	}
 	w.objects(response, sent)
 	discarded := w.finish()
 	for i := range discarded {
-		if c := &discarded[i]; c.Op == schema.Replace {
-			c.Op, c.Old = schema.Add, ""
+		if c := &discarded[i]; c.Op == model.Replace {
+			c.Op, c.Old = model.Add, ""
 		}
 	}
 	return discarded
@@ -109,9 +109,9 @@ func (d *Differ) DiscardedOnCreate(kind string, sent, response runtime.Object) [
 
 // Deliberate leaves out of changes the empty values that appear and vanish when an object passes
 // through Go structs. It is for diffs of request bodies, where those are visible.
-func (d *Differ) Deliberate(changes []schema.Change) []schema.Change {
-	return slices.DeleteFunc(changes, func(c schema.Change) bool {
-		return c.Op == schema.Add && zeros[c.New] || c.Op == schema.Remove && zeros[c.Old]
+func (d *Differ) Deliberate(changes model.Changes) model.Changes {
+	return slices.DeleteFunc(changes, func(c model.Change) bool {
+		return c.Op == model.Add && zeros[c.New] || c.Op == model.Remove && zeros[c.Old]
 	})
 }
 

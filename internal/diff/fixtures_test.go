@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 const podYAML = `
@@ -84,7 +84,7 @@ func newDiffer(t testing.TB, allow ...string) *Differ {
 var fingerprints = regexp.MustCompile(`^#[0-9a-f]{12}$`)
 
 // expect compares changes, each written "op path old new" with # for any fingerprint.
-func expect(t *testing.T, changes []schema.Change, want ...string) {
+func expect(t *testing.T, changes model.Changes, want ...string) {
 	t.Helper()
 	var got []string
 	for _, c := range changes {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // plain is the oracle's view of JSON: without the nulls and empty lists that count as absent.
@@ -46,7 +46,7 @@ func plain(value any) any {
 	return value
 }
 
-func expectWellFormed(t *testing.T, changes []schema.Change) {
+func expectWellFormed(t *testing.T, changes model.Changes) {
 	t.Helper()
 	if len(changes) > maxChanges+1 {
 		t.Fatalf("%d changes", len(changes))
@@ -79,7 +79,7 @@ func FuzzObjects(f *testing.F) {
 			t.Fatalf("got %v, then %v", changes, again)
 		}
 		for _, c := range changes {
-			if c.Op != schema.Add && c.Op != schema.Replace || strings.HasSuffix(c.Path, "…") {
+			if c.Op != model.Add && c.Op != model.Replace || strings.HasSuffix(c.Path, "…") {
 				continue
 			}
 			at, err := fieldpath.Parse(c.Path)
@@ -116,13 +116,13 @@ func FuzzOwnership(f *testing.F) {
 	f.Fuzz(func(t *testing.T, theirs, ours, path string) {
 		before := []metav1.ManagedFieldsEntry{managed("them", "Apply", theirs)}
 		after := []metav1.ManagedFieldsEntry{managed("us", "Update", ours)}
-		changes := []schema.Change{{Op: schema.Add, Path: path}}
+		changes := model.Changes{{Op: model.Add, Path: path}}
 		if top := Attribute(changes, before, after); top.Manager == "them" {
 			t.Fatal("an addition was credited to the earlier owner")
 		}
 		for _, takeover := range Takeovers(before, after, "us", changes) {
-			expectWellFormed(t, []schema.Change{{Path: takeover.Path}})
+			expectWellFormed(t, model.Changes{{Path: takeover.Path}})
 		}
-		expectWellFormed(t, []schema.Change{{Path: fieldpath.FromServer(path).String()}})
+		expectWellFormed(t, model.Changes{{Path: fieldpath.FromServer(path).String()}})
 	})
 }

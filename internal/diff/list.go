@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func keyOf(entry node, key string) string {
@@ -53,7 +53,7 @@ func (w *walker) lists(a, b node) {
 	// An Apply states a list of scalars whole; of any other list it may state some entries only.
 	whole := !w.stated || key == "" && b.entry(0).shape() == scalar
 	if whole && m.reordered() {
-		w.emit(schema.Reorder, a, b)
+		w.emit(model.Reorder, a, b)
 	}
 	if key == "" {
 		m.matchNeighbours()
@@ -62,7 +62,7 @@ func (w *walker) lists(a, b node) {
 	for i := start; whole && i < a.len() && !w.full(); i++ {
 		if !m.taken[i] {
 			w.at = append(w.at, fieldpath.Entry(key, oldKeys, i))
-			w.emit(schema.Remove, a.entry(i), node{})
+			w.emit(model.Remove, a.entry(i), node{})
 			w.leave()
 		}
 	}
@@ -72,7 +72,7 @@ func (w *walker) lists(a, b node) {
 		}
 		w.at = append(w.at, fieldpath.Entry(key, newKeys, j))
 		if i := m.old[j]; i == unmatched {
-			w.emit(schema.Add, node{}, b.entry(j))
+			w.emit(model.Add, node{}, b.entry(j))
 		} else if x, y := a.entry(i), b.entry(j); !same(x, y) {
 			w.values(x, y)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/jsontree"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // A fieldSet is one level of FieldsV1. Its keys are "f:name", "k:{keys}", "v:value", "i:index", and
@@ -160,12 +160,12 @@ func Owner(fields []metav1.ManagedFieldsEntry, path string) (metav1.ManagedField
 // Attribute fills in each change's Manager, from before for a removal and otherwise from after. It
 // returns the entry that owns most of what was added and replaced: the likely writer. That is zero
 // if there is none, because a removal does not say who made it.
-func Attribute(changes []schema.Change, before, after []metav1.ManagedFieldsEntry) (top metav1.ManagedFieldsEntry) {
+func Attribute(changes model.Changes, before, after []metav1.ManagedFieldsEntry) (top metav1.ManagedFieldsEntry) {
 	earlier, later := owners{entries: before}, owners{entries: after}
 	votes, most := make([]int, len(after)), 0
 	for i := range changes {
 		c := &changes[i]
-		if c.Op == schema.Remove {
+		if c.Op == model.Remove {
 			if owner := earlier.of(c.Path); owner >= 0 {
 				c.Manager = before[owner].Manager
 			}
@@ -176,7 +176,7 @@ func Attribute(changes []schema.Change, before, after []metav1.ManagedFieldsEntr
 			continue
 		}
 		c.Manager = after[owner].Manager
-		if c.Op == schema.Reorder {
+		if c.Op == model.Reorder {
 			continue
 		}
 		if votes[owner]++; votes[owner] > most {

@@ -6,7 +6,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func managed(manager string, operation metav1.ManagedFieldsOperationType, fields string) metav1.ManagedFieldsEntry {
@@ -43,10 +43,10 @@ func TestOwner(t *testing.T) {
 }
 
 func TestAttribute(t *testing.T) {
-	changes := []schema.Change{
-		{Op: schema.Remove, Path: `metadata.finalizers["a/b"]`},
-		{Op: schema.Replace, Path: "status.conditions[type=Ready].status"},
-		{Op: schema.Truncated},
+	changes := model.Changes{
+		{Op: model.Remove, Path: `metadata.finalizers["a/b"]`},
+		{Op: model.Replace, Path: "status.conditions[type=Ready].status"},
+		{Op: model.Truncated},
 	}
 	if top := Attribute(changes, managers, managers[2:]); top.Manager != "kubelet" {
 		t.Errorf("top = %q", top.Manager)
@@ -64,12 +64,12 @@ func TestTakeovers(t *testing.T) {
 		managers[2],
 		managed("third", "Update", `{"f:metadata":{"f:labels":{"f:app":{}}}}`),
 	}
-	want := []schema.Takeover{
+	want := []model.Takeover{
 		{Path: "spec.ports[port=80]", From: "helm", Applied: true},
 		{Path: "spec.releases", From: "helm", Applied: true},
 		{Path: "spec.users[*].quota", From: "helm", Applied: true, Touched: true},
 	}
-	got := Takeovers(managers, after, "operator", []schema.Change{{Op: schema.Replace, Path: "spec.users[1].quota"}})
+	got := Takeovers(managers, after, "operator", model.Changes{{Op: model.Replace, Path: "spec.users[1].quota"}})
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

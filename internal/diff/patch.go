@@ -13,14 +13,14 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/jsontree"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Patch lists what a patch asks to change in base, with the paths that Objects would give. An Apply
 // changes only the fields that it states. With a nil base, whatever is stated is added. A patch is
 // locked if it names or tests the resourceVersion, or tests all that it changes. A malformed patch
 // changes nothing.
-func (d *Differ) Patch(kind string, base runtime.Object, pt types.PatchType, body []byte) (changes []schema.Change, locked bool) {
+func (d *Differ) Patch(kind string, base runtime.Object, pt types.PatchType, body []byte) (changes model.Changes, locked bool) {
 	w := d.walker(kind)
 	if pt == types.JSONPatchType {
 		locked = w.jsonPatch(root(base), body)

@@ -10,12 +10,12 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Takeovers lists, up to the limit on changes, the fields that a write by manager took from other
 // managers or removed from under them. An entry whose key may not be shown is written [*].
-func Takeovers(before, after []metav1.ManagedFieldsEntry, manager string, intent []schema.Change) []schema.Takeover {
+func Takeovers(before, after []metav1.ManagedFieldsEntry, manager string, intent model.Changes) []model.Takeover {
 	if len(after) == 0 {
 		return nil // The response's managedFields were stripped, which says nothing about owners.
 	}
@@ -59,10 +59,10 @@ type takeoverSearch struct {
 	from metav1.ManagedFieldsEntry
 	// fromWrote means that the loser wrote in between, and may have dropped fields itself.
 	fromWrote bool
-	found     []schema.Takeover
+	found     []model.Takeover
 }
 
-func newTakeoverSearch(after []metav1.ManagedFieldsEntry, manager string, intent []schema.Change) *takeoverSearch {
+func newTakeoverSearch(after []metav1.ManagedFieldsEntry, manager string, intent model.Changes) *takeoverSearch {
 	s := &takeoverSearch{ours: fieldSet{}, others: fieldSet{}}
 	for _, entry := range after {
 		if entry.Manager == manager {
@@ -123,7 +123,7 @@ func elementStep(p fieldpath.Path, element string) fieldpath.Step {
 
 func (s *takeoverSearch) report(at fieldpath.Path) {
 	at = redact.Keys(at)
-	takeover := schema.Takeover{
+	takeover := model.Takeover{
 		Path:    at.String(),
 		From:    s.from.Manager,
 		Applied: s.from.Operation == metav1.ManagedFieldsOperationApply,

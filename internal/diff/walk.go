@@ -7,7 +7,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/fieldpath"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // A section has its own share of maxChanges, so that a busy one cannot hide the others.
@@ -27,11 +27,11 @@ type walker struct {
 	// stated leaves out what the new side does not mention.
 	stated bool
 	// keep, if set, picks the changes to collect.
-	keep func(at fieldpath.Path, op schema.Op, old, next node) bool
+	keep func(at fieldpath.Path, op model.Op, old, next node) bool
 
 	at      fieldpath.Path
 	section section
-	found   [sections][]schema.Change
+	found   [sections]model.Changes
 }
 
 var walkers = sync.Pool{New: func() any { return new(walker) }}
@@ -43,7 +43,7 @@ func (d *Differ) walker(kind string) *walker {
 }
 
 // finish returns the changes and gives up the walker.
-func (w *walker) finish() []schema.Change {
+func (w *walker) finish() model.Changes {
 	defer walkers.Put(w)
 	var share [sections]int
 	total := 0
@@ -60,29 +60,29 @@ func (w *walker) finish() []schema.Change {
 	if total == 0 {
 		return nil
 	}
-	changes, truncated := make([]schema.Change, 0, total), false
+	changes, truncated := make(model.Changes, 0, total), false
 	for s, found := range w.found {
 		changes = append(changes, found[:share[s]]...)
 		truncated = truncated || share[s] < len(found)
 		w.found[s] = found[:0]
 	}
 	if truncated {
-		changes = append(changes, schema.Change{Op: schema.Truncated})
+		changes = append(changes, model.Change{Op: model.Truncated})
 	}
 	return changes
 }
 
 func (w *walker) full() bool { return len(w.found[w.section]) > maxChanges }
 
-func (w *walker) emit(op schema.Op, old, next node) {
+func (w *walker) emit(op model.Op, old, next node) {
 	if w.full() || w.keep != nil && !w.keep(w.at, op, old, next) {
 		return
 	}
-	change := schema.Change{Path: redact.Keys(w.at).String(), Op: op}
-	if op == schema.Remove || op == schema.Replace {
+	change := model.Change{Path: redact.Keys(w.at).String(), Op: op}
+	if op == model.Remove || op == model.Replace {
 		change.Old = w.show(w.kind, w.at, old)
 	}
-	if op == schema.Add || op == schema.Replace {
+	if op == model.Add || op == model.Replace {
 		change.New = w.show(w.kind, w.at, next)
 	}
 	w.found[w.section] = append(w.found[w.section], change)
@@ -148,11 +148,11 @@ func (w *walker) values(a, b node) {
 func (w *walker) leaves(a, b node) {
 	switch {
 	case a.shape() == absent:
-		w.emit(schema.Add, a, b)
+		w.emit(model.Add, a, b)
 	case b.shape() == absent:
-		w.emit(schema.Remove, a, b)
+		w.emit(model.Remove, a, b)
 	case !equal(a, b):
-		w.emit(schema.Replace, a, b)
+		w.emit(model.Replace, a, b)
 	}
 }
 

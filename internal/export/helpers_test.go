@@ -24,6 +24,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -74,13 +75,13 @@ func (o *operator) dropped() int64 { return int64(droppedMetric() - o.droppedBef
 
 // reconcile exports count spans of about size bytes.
 func (o *operator) reconcile(count, size int) {
-	reads := schema.Reads(strings.Repeat("x", size))
+	reads := model.Reads(strings.Repeat("x", size))
 	for range count {
 		o.made++
 		now := time.Now().UnixNano()
 		s := Span{
 			Scope: ownScope, Name: "reconcile c", Kind: trace.SpanKindInternal, Start: now, End: now,
-			Attributes: schema.Attributes(&schema.Reconcile{Controller: "c", Seq: o.made, Reads: reads}),
+			Attributes: schema.Attributes(&model.Reconcile{Controller: "c", Seq: o.made, Reads: reads}),
 		}
 		binary.BigEndian.PutUint64(s.TraceID[:], uint64(now))
 		binary.BigEndian.PutUint64(s.ID[:], uint64(o.made))
@@ -88,7 +89,7 @@ func (o *operator) reconcile(count, size int) {
 	}
 }
 
-func load(t *testing.T, path string) *collector.Recording {
+func load(t *testing.T, path string) *model.Recording {
 	t.Helper()
 	recording, err := collector.Load(t.Context(), []string{path}, collector.Options{})
 	must(t, err)

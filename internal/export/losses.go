@@ -11,6 +11,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // recovered is how long a sink must work before its next failure is news for the log.
@@ -57,7 +58,7 @@ func (l *losses) add(lost tally, cause error) {
 // the sampler, either of which could lose it too.
 func (l *losses) tell(ctx context.Context, to sink) {
 	l.mu.Lock()
-	untold, record := l.untold, schema.Dropped{Total: l.total}
+	untold, record := l.untold, model.Dropped{Total: l.total}
 	l.mu.Unlock()
 	if untold.spans == 0 {
 		return

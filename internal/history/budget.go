@@ -44,6 +44,14 @@ func (b *Budget[K, V]) Get(key K) (value V, found bool) {
 	return value, false
 }
 
+// Newest returns up to n values, those that were used most lately.
+func (b *Budget[K, V]) Newest(n int) (values []V) {
+	for _, entry := range b.entries.Values()[max(0, b.Len()-n):] {
+		values = append(values, entry.value)
+	}
+	return values
+}
+
 // Len counts the values.
 func (b *Budget[K, V]) Len() int { return b.entries.Len() }
 

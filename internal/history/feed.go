@@ -26,52 +26,70 @@ type Feed struct {
 	// Failure is the API's reason for the latest failed list or watch.
 	Failure atomic.Pointer[string]
 
-	goType reflect.Type
-	stores atomic.Pointer[[]Store]
+	goType      reflect.Type
+	stores      atomic.Pointer[[]store]
+	transformed atomic.Bool
 
 	mu sync.Mutex
 	recent
 }
 
-// Store is where an informer keeps its objects.
-type Store struct {
-	toolscache.Indexer
-	// Transformed is true where the operator has a transform of its own.
-	Transformed bool
+// store is where a feed's objects are kept.
+type store interface {
+	// at gives one version, or the current one where resourceVersion is empty, or nil.
+	at(key types.NamespacedName, resourceVersion string) client.Object
+	len() int
 }
+
+// informerStore holds only current versions.
+type informerStore struct{ toolscache.Indexer }
+
+func (s informerStore) at(key types.NamespacedName, resourceVersion string) client.Object {
+	item, _, _ := s.GetByKey(toolscache.NamespacedNameAsObjectName(key).String()) // An in-memory store never fails.
+	if obj, ok := item.(client.Object); ok && (resourceVersion == "" || resourceVersion == obj.GetResourceVersion()) {
+		return obj
+	}
+	return nil
+}
+
+func (s informerStore) len() int { return len(s.ListKeys()) }
 
 func newFeed(gvk schema.GroupVersionKind, goType reflect.Type, metadataOnly bool) *Feed {
 	feed := &Feed{GVK: gvk, MetadataOnly: metadataOnly, Opened: time.Now(), goType: goType}
-	feed.stores.Store(new([]Store))
+	feed.stores.Store(new([]store))
 	return feed
 }
 
-// AddStore adds an informer's store.
-func (f *Feed) AddStore(store Store) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	stores := append(slices.Clone(*f.stores.Load()), store)
-	f.stores.Store(&stores)
+// AddInformer adds an informer's store. transformed is true where the operator has a transform of its own.
+func (f *Feed) AddInformer(indexer toolscache.Indexer, transformed bool) {
+	if f.addStore(informerStore{indexer}); transformed {
+		f.transformed.Store(true)
+	}
 }
 
-// RemoveStore lets go of the store of an informer that has stopped.
-func (f *Feed) RemoveStore(indexer toolscache.Indexer) {
+func (f *Feed) addStore(added store) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	stores := slices.DeleteFunc(slices.Clone(*f.stores.Load()), func(s Store) bool { return s.Indexer == indexer })
-	f.stores.Store(&stores)
+	f.stores.Store(new(append(slices.Clone(*f.stores.Load()), added)))
 }
 
-func (f *Feed) find(key types.NamespacedName) client.Object {
-	name := toolscache.NamespacedNameAsObjectName(key).String()
-	for _, store := range *f.stores.Load() {
-		item, _, _ := store.GetByKey(name) // An in-memory store never fails.
-		if obj, ok := item.(client.Object); ok {
+// RemoveInformer lets go of the store of an informer that has stopped.
+func (f *Feed) RemoveInformer(indexer toolscache.Indexer) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.stores.Store(new(slices.DeleteFunc(slices.Clone(*f.stores.Load()), func(s store) bool { return s == informerStore{indexer} })))
+}
+
+func (f *Feed) at(key types.NamespacedName, resourceVersion string) client.Object {
+	for _, s := range *f.stores.Load() {
+		if obj := s.at(key, resourceVersion); obj != nil {
 			return obj
 		}
 	}
 	return nil
 }
+
+func (f *Feed) find(key types.NamespacedName) client.Object { return f.at(key, "") }
 
 // Current returns the version that a cached read would see now.
 func (f *Feed) Current(key types.NamespacedName) Version {
@@ -82,23 +100,19 @@ func (f *Feed) Current(key types.NamespacedName) Version {
 	return f.annotate(Version{Object: obj, lender: f})
 }
 
-func (f *Feed) transformed() bool {
-	return slices.ContainsFunc(*f.stores.Load(), func(s Store) bool { return s.Transformed })
-}
-
 // annotate restores the managedFields that a transform may have stripped from a cached version.
 func (f *Feed) annotate(v Version) Version {
-	v.Transformed = f.transformed()
+	v.Transformed = f.transformed.Load()
 	if v.Transformed && v.Known() {
-		v.Fields = f.Arrival(v.Object.GetUID(), v.ResourceVersion()).Fields
+		v.Fields = f.arrival(v.Object.GetUID(), v.ResourceVersion()).Fields
 	}
 	return v
 }
 
 // Len counts the objects held.
 func (f *Feed) Len() (n int) {
-	for _, store := range *f.stores.Load() {
-		n += len(store.ListKeys())
+	for _, s := range *f.stores.Load() {
+		n += s.len()
 	}
 	return n
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+var epoch = time.Unix(1e9, 0)
+
 func pod(uid string, version int) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: uid, UID: types.UID(uid), ResourceVersion: strconv.Itoa(version)}}
 }
@@ -24,16 +26,13 @@ func TestVersionsAroundAWrite(t *testing.T) {
 	_, feed := newPodFeed()
 	feed.Follow("a")
 	for _, version := range []int{8, 9, 10, 9} { // A relist brings 9 again.
-		feed.Observe(pod("a", version), nil)
+		feed.Observe(pod("a", version), nil, epoch)
 	}
-	answered := time.Now()
+	answered := epoch
 	if _, arrived := feed.Replaced("a", "11"); arrived {
 		t.Error("version 11 arrived before it was observed")
 	}
-	for !time.Now().After(answered) {
-		continue
-	}
-	feed.Observe(pod("a", 11), nil)
+	feed.Observe(pod("a", 11), nil, answered.Add(time.Millisecond))
 	if replaced, _ := feed.Replaced("a", "11"); replaced.ResourceVersion() != "10" {
 		t.Errorf("11 replaced %q, want 10", replaced.ResourceVersion())
 	}
@@ -51,9 +50,9 @@ func TestMemoryIsBounded(t *testing.T) {
 	h, feed := newPodFeed()
 	fields := []metav1.ManagedFieldsEntry{{Manager: "kubelet"}}
 	for version := range 50_000 {
-		feed.Observe(pod(strconv.Itoa(version/10), version), fields)
+		feed.Observe(pod(strconv.Itoa(version/10), version), fields, epoch)
 	}
-	h.Expire(time.Now().Add(time.Second))
+	h.Expire(epoch.Add(time.Second))
 	objects := 0
 	for chain := range feed.arrivals.values() {
 		objects++
@@ -70,7 +69,7 @@ func TestMemoryIsBounded(t *testing.T) {
 }
 
 func TestOneVersionHandedOutWholeAndTransformed(t *testing.T) {
-	pins, cached, live := new(Pins), pod("a", 1), pod("a", 1)
+	pins, cached, live := new(Bases), pod("a", 1), pod("a", 1)
 	pins.Add(cached, Version{Object: pod("a", 1), Transformed: true})
 	pins.Add(live, Copy(live))
 	if base, certain := pins.Base(cached); !certain || !base.Transformed {

@@ -21,15 +21,7 @@ type recent struct {
 	newest   string
 	// followed counts the writes in flight for each object. Only for these is a replaced version
 	// kept: holding every one would keep a busy informer's garbage alive.
-	followed  map[types.UID]int
-	followAll bool
-}
-
-// FollowAll keeps every object's versions, for a caller that learns of writes only afterwards.
-func (f *Feed) FollowAll() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.followAll = true
+	followed map[types.UID]int
 }
 
 // Follow keeps the versions of an object from now until Unfollow.
@@ -49,12 +41,12 @@ func (f *Feed) Unfollow(uid types.UID) {
 	if f.followed[uid]--; f.followed[uid] <= 0 {
 		delete(f.followed, uid)
 		chain, _ := f.arrivals.get(uid)
-		f.dropReplaced(chain)
+		dropReplaced(chain)
 	}
 }
 
-func (r *recent) dropReplaced(chain []arrival) {
-	for i := 0; i+1 < len(chain) && !r.followAll; i++ {
+func dropReplaced(chain []arrival) {
+	for i := 0; i+1 < len(chain); i++ {
 		chain[i].Object = nil
 	}
 }
@@ -62,14 +54,29 @@ func (r *recent) dropReplaced(chain []arrival) {
 // arrival outlives its Object, which expires, so that managedFields stay known.
 type arrival struct {
 	Version
+	key             types.NamespacedName
 	resourceVersion string
+}
+
+// version asks the stores for an object that the arrival no longer holds. The lock is not held.
+func (f *Feed) version(a arrival) Version {
+	if !a.Known() && a.resourceVersion != "" {
+		a.Object = f.at(a.key, a.resourceVersion)
+	}
+	return a.Version
+}
+
+func (f *Feed) chain(uid types.UID) []arrival {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	chain, _ := f.arrivals.get(uid)
+	return slices.Clone(chain)
 }
 
 // Observe notes a version on its way into the store. fields are its managedFields before the
 // operator's transform, and nil where there is no transform.
-func (f *Feed) Observe(obj client.Object, fields []metav1.ManagedFieldsEntry) {
+func (f *Feed) Observe(obj client.Object, fields []metav1.ManagedFieldsEntry, now time.Time) {
 	uid, version := obj.GetUID(), obj.GetResourceVersion()
-	now := time.Now()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if Older(f.newest, version) {
@@ -82,9 +89,9 @@ func (f *Feed) Observe(obj client.Object, fields []metav1.ManagedFieldsEntry) {
 	if len(chain) == recentVersions {
 		chain = slices.Delete(chain, 0, 1)
 	}
-	chain = append(chain, arrival{Version{Object: obj, Fields: fields, Arrived: now, Transformed: f.transformed(), lender: f}, version})
+	chain = append(chain, arrival{Version{Object: obj, Fields: fields, Arrived: now, Transformed: f.transformed.Load(), lender: f}, client.ObjectKeyFromObject(obj), version})
 	if f.followed[uid] == 0 {
-		f.dropReplaced(chain)
+		dropReplaced(chain)
 	}
 	stripped := 0
 	for _, entry := range fields {
@@ -95,31 +102,28 @@ func (f *Feed) Observe(obj client.Object, fields []metav1.ManagedFieldsEntry) {
 
 // Arrival returns one version, if it arrived lately. Its Object may have expired.
 func (f *Feed) Arrival(uid types.UID, resourceVersion string) Version {
+	return f.version(f.arrival(uid, resourceVersion))
+}
+
+func (f *Feed) arrival(uid types.UID, resourceVersion string) arrival {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	chain, _ := f.arrivals.get(uid)
-	for _, a := range chain {
-		if a.resourceVersion == resourceVersion {
-			return a.Version
-		}
+	if i := slices.IndexFunc(chain, func(a arrival) bool { return a.resourceVersion == resourceVersion }); i >= 0 {
+		return chain[i]
 	}
-	return Version{}
+	return arrival{}
 }
 
 // Replaced returns the version that arrived just before the given one. arrived is false while that
 // is still to come; the Version is unknown where none came lately.
 func (f *Feed) Replaced(uid types.UID, resourceVersion string) (_ Version, arrived bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	chain, _ := f.arrivals.get(uid)
-	for i, a := range chain {
-		if Older(a.resourceVersion, resourceVersion) {
-			continue
+	var before arrival
+	for _, a := range f.chain(uid) {
+		if !Older(a.resourceVersion, resourceVersion) {
+			return f.version(before), true
 		}
-		if i == 0 {
-			return Version{}, true
-		}
-		return chain[i-1].Version, true
+		before = a
 	}
 	return Version{}, false
 }
@@ -127,20 +131,18 @@ func (f *Feed) Replaced(uid types.UID, resourceVersion string) (_ Version, arriv
 // Winner returns the version that beat a write based on base and answered at the given time: the
 // newest that had arrived by then, else the first to arrive after. since is when base was replaced,
 // as far as is remembered.
-func (f *Feed) Winner(uid types.UID, base string, answered time.Time) (winner Version, since time.Time) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	chain, _ := f.arrivals.get(uid)
-	for _, a := range chain {
+func (f *Feed) Winner(uid types.UID, base string, answered time.Time) (_ Version, since time.Time) {
+	var winner arrival
+	for _, a := range f.chain(uid) {
 		switch {
 		case !Older(base, a.resourceVersion):
 		case since.IsZero():
-			winner, since = a.Version, a.Arrived
+			winner, since = a, a.Arrived
 		case !a.Arrived.After(answered):
-			winner = a.Version
+			winner = a
 		}
 	}
-	return winner, since
+	return f.version(winner), since
 }
 
 // Passed reports whether the watch has moved beyond the given version of an object, so that its

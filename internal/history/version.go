@@ -1,5 +1,5 @@
 // Package history remembers versions of objects without making a request: those that informers
-// deliver (History) and those that a caller was handed (Pins).
+// deliver or a proxy sees pass (History, Mirror), and those that a caller was handed (Bases).
 package history
 
 import (

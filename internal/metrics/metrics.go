@@ -10,14 +10,14 @@ import (
 
 // The metrics. They show on controller-runtime's endpoint after Register.
 var (
-	Convergence = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+	Rollouts = prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "rtrace_convergence_seconds",
 		Help:    "Time from a change to rest, by how it ended: converged, deleted or unsettled.",
 		Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900},
 	}, []string{"controller", "outcome"})
 	Writes = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "rtrace_writes_total",
-		Help: "Writes by outcome: applied, unchanged, discarded, conflict, rejected or unknown.",
+		Help: "Writes by outcome: applied, unchanged, discarded, conflict, rejected or unknown. Deleting what is absent and creating what exists count as unchanged.",
 	}, []string{"controller", "verb", "outcome"})
 	Conflicts = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "rtrace_conflicts_total",
@@ -39,7 +39,7 @@ var (
 
 // Register adds the metrics to controller-runtime's registry, once however often it is called.
 var Register = sync.OnceFunc(func() {
-	metrics.Registry.MustRegister(Convergence, Writes, Conflicts, Patches, Stalled, Dropped)
+	metrics.Registry.MustRegister(Rollouts, Writes, Conflicts, Patches, Stalled, Dropped)
 	for _, result := range []string{"guarded", "locked", "fallback"} {
 		Patches.WithLabelValues(result)
 	}
@@ -49,7 +49,7 @@ var Register = sync.OnceFunc(func() {
 // which a series is born.
 func AddController(name string) {
 	for _, outcome := range []string{"converged", "deleted", "unsettled"} {
-		Convergence.WithLabelValues(name, outcome)
+		Rollouts.WithLabelValues(name, outcome)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/internal/demo/localcluster"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 const widgets = `
@@ -69,7 +70,7 @@ func check(t *testing.T, err error) {
 }
 
 type recorded struct {
-	*collector.Recording
+	*model.Recording
 	counts Counts
 }
 
@@ -109,7 +110,7 @@ func record(t *testing.T, upstream *rest.Config) (via *rest.Config, stop func() 
 }
 
 // expectWrites compares each write's name, outcome and intended paths, and returns the writes.
-func (r recorded) expectWrites(t *testing.T, want ...string) (writes []*collector.Call) {
+func (r recorded) expectWrites(t *testing.T, want ...string) (writes []*model.Call) {
 	t.Helper()
 	var got []string
 	for _, call := range r.Calls {

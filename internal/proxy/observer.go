@@ -4,21 +4,24 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
 	"github.com/reconciletrace/reconciletrace/internal/wire"
+	"github.com/reconciletrace/reconciletrace/model"
+)
+
+// The bytes that the newest versions of objects, and the versions that those replaced, may occupy.
+const (
+	newestBytes   = 128 << 20
+	replacedBytes = 32 << 20
 )
 
 // backlogSize is how many exchanges may wait to be recorded before a client waits too. Recording
@@ -34,9 +37,8 @@ type observer struct {
 	rec     *recorder.Recorder
 	outside *recorder.Outside
 	kinds   *wire.Kinds
-	store   *store
+	mirror  *history.Mirror
 
-	feeds sync.Map // objectKey without a name, to *history.Feed
 	// backlog takes the diffs off the client's path, and keeps exchanges in the order of their answers.
 	backlog  chan func()
 	finished chan struct{}
@@ -45,8 +47,9 @@ type observer struct {
 }
 
 func newObserver(next http.RoundTripper, rec *recorder.Recorder, kinds *wire.Kinds) *observer {
+	mirror := history.NewMirror(rec.History, newestBytes, replacedBytes)
 	o := &observer{
-		next: next, rec: rec, outside: rec.Outside(), kinds: kinds, store: newStore(newestBudget, replacedBudget),
+		next: next, rec: rec, outside: rec.Outside(mirror), kinds: kinds, mirror: mirror,
 		backlog: make(chan func(), backlogSize), finished: make(chan struct{}),
 	}
 	go func() {
@@ -75,7 +78,7 @@ func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 		return o.next.RoundTrip(r)
 	}
 	// What the client had been shown by now is the base of a write that names no version.
-	shown := o.store.current(objectKey{gvk: o.kinds.Known(req.Resource), NamespacedName: req.Key})
+	shown := o.shown(o.kinds.Known(req.Resource), req.Key, "")
 	tap := &wire.Tap{Kinds: o.kinds, Saw: o.saw, Answered: func(x *wire.Exchange) { o.answered(x, shown) }}
 	x, r := tap.Begin(req, r)
 	response, err := x.RoundTrip(o.next, r)
@@ -91,9 +94,7 @@ func (o *observer) saw(obj *wire.Object, event watch.EventType) {
 	if isChatter(obj.GroupVersionKind().GroupKind()) {
 		return
 	}
-	obj = o.store.add(obj, event == watch.Deleted)
-	if feed := o.feed(obj); event != "" {
-		feed.Observe(obj, nil)
+	if o.mirror.Add(obj, obj.MetadataOnly, event, time.Now()); event != "" {
 		o.rec.Wake() // Its sweeps let go of old versions.
 	}
 }
@@ -105,37 +106,10 @@ func isChatter(kind kschema.GroupKind) bool {
 	}, kind) || kind.Group == "authentication.k8s.io" || kind.Group == "authorization.k8s.io"
 }
 
-// feed gives the recorder the versions of obj's kind, as an informer would.
-func (o *observer) feed(obj *wire.Object) *history.Feed {
-	key := objectKey{gvk: obj.GroupVersionKind(), metadataOnly: obj.MetadataOnly}
-	feed, ok := o.feeds.Load(key)
-	if !ok {
-		var example runtime.Object = obj
-		if obj.MetadataOnly {
-			example = &metav1.PartialObjectMetadata{}
-		}
-		opened := o.rec.History.Open(key.gvk, example)
-		if feed, ok = o.feeds.LoadOrStore(key, opened); !ok {
-			opened.FollowAll()
-			opened.AddStore(history.Store{Indexer: storeView{store: o.store, key: key}})
-		}
-	}
-	return feed.(*history.Feed)
-}
-
-// storeView shows one kind of the store as an informer's. Calls only ever look objects up by key.
-type storeView struct {
-	toolscache.Indexer
-	store *store
-	key   objectKey
-}
-
-func (v storeView) GetByKey(name string) (_ any, _ bool, err error) {
-	v.key.Namespace, v.key.Name, err = toolscache.SplitMetaNamespaceKey(name)
-	if obj := v.store.current(v.key); obj != nil {
-		return obj, true, nil
-	}
-	return nil, false, err
+// shown returns one version of an object as the client saw it, or the current one, or nil.
+func (o *observer) shown(gvk kschema.GroupVersionKind, key types.NamespacedName, resourceVersion string) *wire.Object {
+	obj, _ := o.mirror.At(gvk, false, key, resourceVersion).(*wire.Object)
+	return obj
 }
 
 // answered does what must be done before the client goes on, and leaves the rest to the backlog.
@@ -147,24 +121,23 @@ func (o *observer) answered(x *wire.Exchange, shown *wire.Object) {
 		return
 	}
 	subject := shown
-	if x.Got != nil && !x.DryRun() && x.Verb != schema.Delete {
+	if x.Got != nil && !x.DryRun() && x.Verb != model.Delete {
 		// Sharing saves a decoding. But the answer to the removal of a last finalizer has the version
 		// before it, and other content.
-		if same := o.store.add(x.Got, false); same.SameBytes(x.Got) {
+		if same := o.mirror.Add(x.Got, x.Got.MetadataOnly, "", x.End).(*wire.Object); same.SameBytes(x.Got) {
 			x.Got = same
 		}
-		o.feed(x.Got)
 		subject = x.Got
 	}
 	if subject == nil {
-		subject = o.store.current(objectKey{o.kinds.Known(x.Resource), x.Key, true})
+		subject, _ = o.mirror.At(o.kinds.Known(x.Resource), true, x.Key, "").(*wire.Object)
 	}
-	if subject == nil && x.Verb == schema.Create {
+	if subject == nil && x.Verb == model.Create {
 		subject = x.Sent()
 	}
-	var top version
+	var top history.Owner
 	if subject != nil {
-		top = o.store.topOwner(subject)
+		top = o.mirror.TopOwner(subject)
 	}
 	o.backlog <- func() { o.record(x, shown, top) }
 }
@@ -175,44 +148,24 @@ func (o *observer) countUndecoded(x *wire.Exchange) {
 	}
 }
 
-func (o *observer) record(x *wire.Exchange, base *wire.Object, top version) {
+func (o *observer) record(x *wire.Exchange, base *wire.Object, top history.Owner) {
 	defer o.rec.Guard()
 	req := x.Call()
 	req.Controller = x.Client()
 	if sent := x.Sent(); sent != nil && sent.ResourceVersion != "" {
-		base = o.store.at(objectKey{gvk: req.GVK, NamespacedName: x.Key}, sent.ResourceVersion)
+		base = o.shown(req.GVK, x.Key, sent.ResourceVersion)
 	}
 	if base != nil && x.IsWrite() {
 		req.Base.Object = base.Decoded()
 	}
-	record := o.outside.Record(req, x.Answer(), x.Start, x.End, o.owner(req, top))
+	blind := o.outside.Record(req, x.Answer(), x.Start, x.End, top)
 
 	o.countUndecoded(x)
 	o.calls.Add(1)
 	if x.IsWrite() {
 		o.writes.Add(1)
 	}
-	if record.Blind && record.Verb == schema.Update && record.Subresource != "scale" {
+	if blind {
 		o.blind.Add(1)
-	}
-}
-
-// owner describes the top owner of a call's object, which is that object where nothing is known.
-func (o *observer) owner(req recorder.Request, top version) recorder.Owner {
-	if top.Object == nil || top.UID == "" {
-		return recorder.Owner{Object: schema.Object{Group: req.GVK.Group, Kind: req.GVK.Kind, Namespace: req.Key.Namespace, Name: req.Key.Name}}
-	}
-	gvk, uid := top.GroupVersionKind(), top.UID
-	return recorder.Owner{
-		Object:     schema.Object{Group: gvk.Group, Kind: gvk.Kind, Namespace: top.Namespace, Name: top.Name, UID: string(uid)},
-		Generation: top.Generation,
-		EditedAt:   top.editedAt,
-		Latest: func() (latest history.Version, deleted bool) {
-			v, known := o.store.withUID(uid)
-			if known && !v.deleted && v.Generation > 0 {
-				latest.Object = v.Decoded()
-			}
-			return latest, v.deleted
-		},
 	}
 }

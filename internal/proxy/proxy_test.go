@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 var widgetResource = kschema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
@@ -77,14 +77,14 @@ func TestALostRaceNamesItsRival(t *testing.T) {
 			writes := got.expectWrites(t,
 				`update Secret conflict add:metadata.annotations["hash"]`, `update Secret applied add:metadata.annotations["hash"]`,
 				"update Secret unchanged", "delete Secret applied", "delete Secret applied")
-			if rival := writes[0].Notes.Rival; rival.Manager != "rival" || rival.Relation != schema.Outsider || len(rival.Changes) != 1 || rival.Changes[0].Path != `data["theirs"]` {
+			if rival := writes[0].Notes.Rival; rival.Manager != "rival" || rival.Relation != model.Outsider || len(rival.Changes) != 1 || rival.Changes[0].Path != `data["theirs"]` {
 				t.Errorf("rival: %+v", rival)
 			}
 			if w := writes[1]; !w.AsIntended || w.Manager != "operator" || w.Controller != "operator" || w.AuditID == "" || !writes[3].DryRun {
-				t.Errorf("writes: %+v and %+v", w.Call, writes[3].Call)
+				t.Errorf("writes: %+v and %+v", w, writes[3])
 			}
-			if c := writes[0].Convergence; c.Ending != schema.Deleted || c.Writes != 4 || c.Conflicts != 1 || !c.Process.External {
-				t.Errorf("convergence: %+v", c.Convergence)
+			if c := writes[0].Rollout; c.Ending != model.Deleted || c.Counts.Writes != 4 || c.Counts.Conflicts != 1 || !c.Process.External {
+				t.Errorf("convergence: %+v", c)
 			}
 			if want := (Counts{Requests: 7, Calls: 6, Writes: 5}); got.counts != want {
 				t.Errorf("counted %+v", got.counts)
@@ -133,10 +133,10 @@ func TestOutcomesOnACustomResource(t *testing.T) {
 		`update Widget applied add:metadata.finalizers["example.com/f"]`, "update Widget discarded add:status.phase",
 		"patch Widget discarded add:spec.typo", "patch Widget rejected add:spec.mode", "apply Widget conflict replace:spec.size",
 		`patch Widget applied add:metadata.labels["a"]`)
-	if diff := cmp.Diff([]schema.Takeover{{Path: "spec.releases", From: "helm", Applied: true}}, writes[1].Notes.Takeovers) +
+	if diff := cmp.Diff([]model.Takeover{{Path: "spec.releases", From: "helm", Applied: true}}, writes[1].Notes.Takeovers) +
 		cmp.Diff([]string{`unknown field "spec.typo"`}, writes[3].Notes.Warnings) +
-		cmp.Diff([]schema.FieldCause{{Type: "FieldValueNotSupported", Field: "spec.mode"}}, writes[4].Notes.Failure.Causes) +
-		cmp.Diff([]schema.FieldCause{{Type: "FieldManagerConflict", Field: "spec.size", Manager: "helm"}}, writes[5].Notes.Failure.Causes); diff != "" {
+		cmp.Diff([]model.FieldCause{{Type: "FieldValueNotSupported", Field: "spec.mode"}}, writes[4].Notes.Failure.Causes) +
+		cmp.Diff([]model.FieldCause{{Type: "FieldManagerConflict", Field: "spec.size", Manager: "helm"}}, writes[5].Notes.Failure.Causes); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -166,8 +166,8 @@ func TestWritesGroupByTopOwnerAndGeneration(t *testing.T) {
 	check(t, err)
 
 	var got []string
-	for _, c := range stop().Convergences {
-		if c.Ending != schema.Idle {
+	for _, c := range stop().Rollouts {
+		if c.Ending != model.Idle {
 			got = append(got, fmt.Sprint(c.Object.Kind, " ", c.Object.Name, " ", c.Ending, " ", len(c.Calls)))
 		}
 	}
@@ -206,7 +206,7 @@ func TestAnOwnerThatSaysItIsNotDoneIsUnsettled(t *testing.T) {
 	t.Parallel()
 	via, stop := record(t, cluster.Config)
 	ours := dynamic.NewForConfigOrDie(via).Resource(widgetResource).Namespace(newNamespace(t))
-	want := map[string]schema.Ending{"Ready-False": schema.Unsettled, "Complete-False": schema.Unsettled, "Succeeded-Unknown": schema.Unsettled, "Complete-True": schema.Converged}
+	want := map[string]model.Ending{"Ready-False": model.Unsettled, "Complete-False": model.Unsettled, "Succeeded-Unknown": model.Unsettled, "Complete-True": model.Converged}
 	for condition := range want {
 		name := strings.ToLower(condition)
 		_, err := ours.Create(t.Context(), widget(t, "metadata: {name: "+name+"}"), metav1.CreateOptions{})
@@ -216,8 +216,8 @@ func TestAnOwnerThatSaysItIsNotDoneIsUnsettled(t *testing.T) {
 		_, err = ours.Patch(t.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 		check(t, err)
 	}
-	got := map[string]schema.Ending{}
-	for _, c := range stop().Convergences {
+	got := map[string]model.Ending{}
+	for _, c := range stop().Rollouts {
 		got[c.Object.Name] = c.Ending
 	}
 	for condition, ending := range want {
@@ -225,4 +225,18 @@ func TestAnOwnerThatSaysItIsNotDoneIsUnsettled(t *testing.T) {
 			t.Errorf("with %s: got %v", condition, got)
 		}
 	}
+}
+
+func TestAWriteToAnObjectNotSeenBeforeIsApplied(t *testing.T) {
+	t.Parallel()
+	ctx, namespace := t.Context(), newNamespace(t)
+	via, stop := record(t, cluster.Config)
+	_, err := dynamic.NewForConfigOrDie(cluster.Config).Resource(widgetResource).Namespace(namespace).Create(ctx, widget(t, "metadata: {name: old}"), metav1.CreateOptions{})
+	check(t, err)
+	ours := dynamic.NewForConfigOrDie(via).Resource(widgetResource).Namespace(namespace)
+	_, err = ours.Apply(ctx, "new", widget(t, "metadata: {name: new}\nspec: {size: 1}"), metav1.ApplyOptions{FieldManager: "operator"})
+	check(t, err)
+	_, err = ours.Patch(ctx, "old", types.MergePatchType, []byte(`{"spec":{"size":2}}`), metav1.PatchOptions{})
+	check(t, err)
+	stop().expectWrites(t, "apply Widget applied add:metadata.name add:spec.size", "patch Widget applied add:spec.size")
 }

@@ -95,7 +95,7 @@ func (s Session) newRecorder(ctx context.Context) (_ *recorder.Recorder, flush f
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(exporter), sdktrace.WithSampler(sdktrace.AlwaysSample()))
 	rec := recorder.New(recorder.Config{
-		Provider: provider, Differ: differ, History: &history.History{}, SettleAfter: recorder.OutsideSettleAfter,
+		Provider: provider, Differ: differ, History: &history.History{},
 		Log: s.Log.V(1), // Failed writes are the command's to log; errors ignore the level.
 	})
 	return rec, func() { _ = exporter.Shutdown(context.WithoutCancel(ctx)) }, nil // It logs what it loses.

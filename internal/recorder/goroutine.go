@@ -16,9 +16,9 @@ const probationReconciles = 64
 
 // goroutines finds the reconcile behind a call made with context.TODO or context.Background.
 type goroutines struct {
-	running atomic.Int64
-	needed  atomic.Bool
-	passes  sync.Map
+	count      atomic.Int64
+	needed     atomic.Bool
+	reconciles sync.Map
 }
 
 func goroutineID() string {
@@ -27,34 +27,34 @@ func goroutineID() string {
 	return string(id)
 }
 
-func (g *goroutines) enter(pass *Pass) {
-	g.running.Add(1)
-	if g.needed.Load() || pass.record.Seq <= probationReconciles {
-		pass.goroutine = goroutineID()
-		g.passes.Store(pass.goroutine, pass)
+func (g *goroutines) enter(running *Reconcile) {
+	g.count.Add(1)
+	if g.needed.Load() || running.record.Seq <= probationReconciles {
+		running.goroutine = goroutineID()
+		g.reconciles.Store(running.goroutine, running)
 	}
 }
 
-func (g *goroutines) leave(pass *Pass) {
-	g.running.Add(-1)
-	if pass.goroutine != "" {
-		g.passes.Delete(pass.goroutine)
+func (g *goroutines) leave(running *Reconcile) {
+	g.count.Add(-1)
+	if running.goroutine != "" {
+		g.reconciles.Delete(running.goroutine)
 	}
 }
 
 // Scope returns the context that says where a call belongs: ctx, or that of the reconcile that runs
 // on this goroutine where ctx does not descend from it. It is not for making the call.
 func (r *Recorder) Scope(ctx context.Context) context.Context {
-	if r == nil || PassFrom(ctx) != nil || r.goroutines.running.Load() == 0 {
+	if r == nil || ReconcileFrom(ctx) != nil || r.goroutines.count.Load() == 0 {
 		return ctx
 	}
 	if !insideRun() {
 		return ctx
 	}
 	r.goroutines.needed.Store(true)
-	found, _ := r.goroutines.passes.Load(goroutineID())
-	if pass, ok := found.(*Pass); ok {
-		return pass.ctx
+	found, _ := r.goroutines.reconciles.Load(goroutineID())
+	if running, ok := found.(*Reconcile); ok {
+		return running.ctx
 	}
 	return ctx
 }

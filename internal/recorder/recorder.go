@@ -1,7 +1,7 @@
 // Package recorder turns what an operator does into spans. The middleware feeds it from inside the
 // operator, and the proxy from outside.
 //
-// Locks are taken in this order: Controller, Pass, then the ledger, the history or the backlog.
+// Locks are taken in this order: Controller, Reconcile, then any other.
 package recorder
 
 import (
@@ -21,8 +21,13 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/diff"
 	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
+	"github.com/reconciletrace/reconciletrace/internal/queuestate"
+	"github.com/reconciletrace/reconciletrace/internal/reads"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
+	"github.com/reconciletrace/reconciletrace/internal/rollout"
 	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Config is what a Recorder needs.
@@ -39,22 +44,21 @@ type Config struct {
 	Manager string
 	// WholeMessages records errors as they are.
 	WholeMessages bool
-	// StallAfter is when work is overdue, and SettleAfter how much quiet ends a convergence.
+	// StallAfter is when work is overdue, and SettleAfter how much quiet ends a rollout.
 	StallAfter, SettleAfter time.Duration
 }
 
-const (
-	defaultStallAfter  = 5 * time.Second
-	defaultSettleAfter = time.Second
-)
+const defaultStallAfter = 5 * time.Second
 
 // Recorder records one operator. A nil Recorder records nothing.
 type Recorder struct {
 	Config
-	tracer trace.Tracer
-	seq    atomic.Int64
-	ledger *ledger
-	memory *memory
+	tracer   trace.Tracer
+	judge    outcome.Judge
+	rollouts rollout.Config
+	memory   *reads.Memory[controllerKey]
+	// calls counts those outside reconciles.
+	calls atomic.Int64
 
 	backlog    backlog
 	goroutines goroutines
@@ -63,6 +67,12 @@ type Recorder struct {
 
 	mu          sync.Mutex
 	controllers []*Controller
+	reconciles  int64
+}
+
+type controllerKey struct {
+	controller *Controller
+	queuestate.Key
 }
 
 // New makes a Recorder. It runs no goroutine while nothing is open.
@@ -71,14 +81,24 @@ func New(config Config) *Recorder {
 		config.StallAfter = defaultStallAfter
 	}
 	if config.SettleAfter <= 0 {
-		config.SettleAfter = defaultSettleAfter
+		config.SettleAfter = rollout.DefaultSettle
 	}
-	return &Recorder{
+	r := &Recorder{
 		Config: config,
 		tracer: config.Provider.Tracer(schema.ScopeName, trace.WithInstrumentationVersion(fmt.Sprint(schema.Version))),
-		ledger: newLedger(config.Manager),
-		memory: newMemory(config.History),
+		judge:  outcome.Judge{Differ: config.Differ, History: config.History, Log: outcome.NewLog(config.Manager), Manager: config.Manager},
+		memory: reads.NewMemory[controllerKey](config.History),
 	}
+	r.rollouts = rollout.Config{Settle: config.SettleAfter, Open: r.openRoot}
+	return r
+}
+
+// number gives a starting reconcile its Seq and its time together, so that the two are in one order.
+func (r *Recorder) number() (seq int64, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reconciles++
+	return r.reconciles, time.Now()
 }
 
 // Guard keeps a panic in recording code from the operator, when deferred. It must not cover the
@@ -101,7 +121,7 @@ func (r *Recorder) start(ctx context.Context, name string, at time.Time, opts ..
 var attributeRoom = sync.Pool{New: func() any { return new([32]attribute.KeyValue) }}
 
 // describe puts record on span. failure is empty, or the reason that shows the span in red.
-func (r *Recorder) describe(span trace.Span, record schema.Record, failure string) {
+func (r *Recorder) describe(span trace.Span, record model.Record, failure string) {
 	if !span.IsRecording() {
 		return
 	}
@@ -118,7 +138,7 @@ func (r *Recorder) describe(span trace.Span, record schema.Record, failure strin
 }
 
 // emit records a span that is already over.
-func (r *Recorder) emit(ctx context.Context, record schema.Record, from, to time.Time, failure string) {
+func (r *Recorder) emit(ctx context.Context, record model.Record, from, to time.Time, failure string) {
 	span := r.start(ctx, record.SpanName(), from)
 	r.describe(span, record, failure)
 	span.End(trace.WithTimestamp(to))

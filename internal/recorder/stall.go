@@ -6,7 +6,8 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/internal/queuestate"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // inFlight is the call or action that a reconcile is in.
@@ -35,119 +36,88 @@ func (f inFlight) describe(versions *history.History) (what, cause string) {
 	return "cached " + what, cause
 }
 
-func (p *Pass) whereabouts() (object schema.Object, flight inFlight) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.record.Object, p.inFlight
+func (r *Reconcile) whereabouts() (model.Object, inFlight) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.object, r.inFlight
 }
 
-// Stopping reports what is stuck, before the shutdown's cancellation frees it. A short run may end
-// before StallAfter, so less patience applies.
+// Stopping reports what is overdue, before the shutdown's cancellation frees it.
 func (r *Recorder) Stopping() {
 	if r == nil {
 		return
 	}
 	defer r.Guard()
 	for _, controller := range r.allControllers() {
-		controller.stopping(time.Now(), r.StallAfter*2/5)
+		controller.stopping(time.Now())
 	}
 }
 
-func (c *Controller) stopping(now time.Time, after time.Duration) {
+func (c *Controller) stopping(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, state := range c.open {
-		if pass := state.running; pass != nil {
-			atLatest := after
-			_, flight := pass.whereabouts()
-			if _, cause := flight.describe(c.rec.History); cause != "" {
-				atLatest = 0
-			}
-			c.reportRunning(pass, now, atLatest)
+	for _, open := range c.open {
+		if open.running != nil {
+			c.reportRunning(open.running, now, true)
 		}
 	}
-	c.starved = 0
-	c.reportQueued(now, after, 0)
+	c.reportQueued(now, true)
 }
 
-// reportRunning reports whether pass is overdue, and says so in a span each time its age doubles.
-// It says so regardless once the age is atLatest.
-func (c *Controller) reportRunning(pass *Pass, now time.Time, atLatest time.Duration) bool {
-	age := now.Sub(pass.start)
-	if age >= min(pass.reportAt, atLatest) {
-		pass.reportAt = 2 * age
-		object, flight := pass.whereabouts()
-		stall := schema.Stall{Controller: c.name, Object: object, Seq: pass.record.Seq, Site: flight.site, Waiting: int64(c.ready)}
-		stall.In, stall.Cause = flight.describe(c.rec.History)
-		c.rec.emit(under(pass.span.SpanContext()), &stall, pass.start, now, "stalled")
+// reportRunning reports a reconcile that is overdue. At shutdown so is one whose informer cannot list.
+func (c *Controller) reportRunning(r *Reconcile, now time.Time, stopping bool) {
+	age := now.Sub(r.start)
+	if stopping {
+		_, flight := r.whereabouts()
+		if _, cause := flight.describe(c.rec.History); cause != "" || age >= c.rec.StallAfter {
+			c.emitRunning(r, now, true)
+		}
+	} else if r.overdue.Rings(age, c.rec.StallAfter) {
+		c.emitRunning(r, now, false)
 	}
-	return age >= c.rec.StallAfter
 }
+
+func (c *Controller) emitRunning(r *Reconcile, now time.Time, stopping bool) {
+	subject, flight := r.whereabouts()
+	stall := model.Stall{Controller: c.name, Object: &subject, Seq: r.record.Seq, Site: flight.site, Waiting: int64(c.Queue.Ready())}
+	stall.In, stall.Cause = flight.describe(c.rec.History)
+	stall.Stopped = stopping && (stall.Cause != "" || now.Sub(r.start) >= c.rec.StallAfter)
+	c.rec.emit(under(r.span.SpanContext()), &stall, r.start, now, "stalled")
+}
+
+// maxHolders bounds the running reconciles that one span names.
+const maxHolders = 16
 
 // reportQueued reports the key that has waited longest for a worker, if it is overdue.
-func (c *Controller) reportQueued(now time.Time, after time.Duration, overdueRunning int) {
-	var oldest *keyState
-	var oldestSince time.Time
-	overdue := 0
-	if c.ready > 0 || len(c.open) > 0 {
-		for _, state := range c.keys {
-			since := state.waitingSince()
-			if state.running != nil || since.IsZero() || now.Sub(since) < after {
-				continue
-			}
-			overdue++
-			if oldest == nil || since.Before(oldestSince) {
-				oldest, oldestSince = state, since
-			}
+func (c *Controller) reportQueued(now time.Time, stopping bool) {
+	var holders []model.Holder
+	hanging := 0
+	for _, open := range c.open {
+		r := open.running
+		if r != nil && now.Sub(r.start) >= c.rec.StallAfter {
+			hanging++
 		}
-	}
-	var holders []schema.Holder
-	if oldest != nil {
-		holders = c.holders(now)
+		if r != nil && len(holders) < maxHolders {
+			subject, flight := r.whereabouts()
+			in, _ := flight.describe(c.rec.History)
+			holders = append(holders, model.Holder{Object: &subject, For: now.Sub(r.start), In: in})
+		}
 	}
 	// With no worker busy, the controller is warming up or is not the leader.
 	if len(holders) == 0 {
-		c.setStalled(overdueRunning, 0)
-		if oldest == nil {
-			c.starved = 0
-		}
+		c.setStalled(0, 0)
 		return
 	}
-	c.setStalled(overdueRunning, overdue)
-	if wait := now.Sub(oldestSince); wait >= c.starved {
-		c.starved = 2 * wait
-		c.rec.emit(context.Background(), &schema.Stall{
-			Controller: c.name, Object: c.object(oldest.key), Queued: true,
-			Waiting: int64(max(c.ready, overdue)), Holders: holders, Finished: c.finished - oldest.finishedBefore,
-		}, oldestSince, now, "stalled")
+	overdue := c.Queue.Overdue(now, c.rec.StallAfter)
+	c.setStalled(hanging, overdue.Count)
+	if overdue.Count == 0 {
+		c.starving = queuestate.Alarm{}
+	} else if stopping || c.starving.Rings(now.Sub(overdue.Since), 0) {
+		c.rec.emit(context.Background(), &model.Stall{
+			Controller: c.name, Object: new(c.Queue.Object(overdue.Oldest)), Queued: true, Stopped: stopping,
+			Waiting: int64(max(c.Queue.Ready(), overdue.Count)), Holders: holders, Finished: overdue.Finished,
+		}, overdue.Since, now, "stalled")
 	}
-}
-
-// waitingSince is when a worker could first have taken the key, zero if nothing asks for that.
-func (s *keyState) waitingSince() (since time.Time) {
-	switch {
-	case s.isReady():
-		since = s.readyAt
-	case s.delay.why != "":
-		since = s.delay.due
-	default:
-		return since
-	}
-	if since.Before(s.lastEnd) {
-		return s.lastEnd
-	}
-	return since
-}
-
-func (c *Controller) holders(now time.Time) (holders []schema.Holder) {
-	for _, state := range c.open {
-		if pass := state.running; pass != nil {
-			object, flight := pass.whereabouts()
-			in, _ := flight.describe(c.rec.History)
-			holders = appendNote(holders, schema.Holder{Object: object, For: now.Sub(pass.start), In: in})
-		}
-	}
-	return holders
 }
 
 func (c *Controller) setStalled(running, queued int) {

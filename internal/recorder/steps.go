@@ -2,110 +2,125 @@ package recorder
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/internal/object"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Pending records a "detect pending" span.
-func (p *Pass) Pending(ctx context.Context, obj client.Object, step schema.Pending) {
-	defer p.rec.Guard()
-	step.Object = p.subject(obj)
+func (r *Reconcile) Pending(ctx context.Context, obj client.Object, step model.Pending) {
+	defer r.rec.Guard()
+	step.Object = r.subject(obj)
 	if obj != nil {
 		step.Version = obj.GetResourceVersion()
 	}
-	p.update(func() {
-		p.leaveUnwritten(step.Object, leftPending)
-		p.vet(&step.Item, &step.Current, &step.Desired)
+	r.update(func() {
+		r.work.AddPending(step.Object)
+		r.vet(&step.Item, &step.Current, &step.Desired)
 	})
-	p.instant(ctx, &step)
+	r.instant(ctx, &step)
 }
 
 // Schedule records a "schedule write" span.
-func (p *Pass) Schedule(ctx context.Context, obj client.Object, step schema.Schedule) {
-	defer p.rec.Guard()
-	step.Object = p.subject(obj)
-	p.update(func() { p.vet(&step.Decision, &step.Policy, &step.Reason) })
-	p.instant(ctx, &step)
+func (r *Reconcile) Schedule(ctx context.Context, obj client.Object, step model.Schedule) {
+	defer r.rec.Guard()
+	step.Object = r.subject(obj)
+	r.update(func() { r.vet(&step.Decision, &step.Policy, &step.Reason) })
+	r.instant(ctx, &step)
 }
 
 // vet makes a step's strings fit to record. The lock is held.
-func (p *Pass) vet(texts ...*string) {
+func (r *Reconcile) vet(texts ...*string) {
 	for _, text := range texts {
-		*text = clip(p.filter().Explicit(*text))
+		*text = object.Clip(r.filter().Explicit(*text))
 	}
 }
 
-func (p *Pass) instant(ctx context.Context, record schema.Record) {
+func (r *Reconcile) instant(ctx context.Context, record model.Record) {
 	admitted := false
-	if p.update(func() { admitted = p.admitChild(false) }); admitted {
+	if r.update(func() { admitted = r.admitChild(false) }); admitted {
 		now := time.Now()
-		p.rec.emit(p.parent(ctx), record, now, now, "")
+		r.rec.emit(r.parent(ctx), record, now, now, "")
 	}
 }
 
 // parent makes a span the reconcile's own child, whatever spans the operator has started between.
-func (p *Pass) parent(ctx context.Context) context.Context {
-	if trace.SpanFromContext(ctx).SpanContext().SpanID() == p.span.SpanContext().SpanID() {
+func (r *Reconcile) parent(ctx context.Context) context.Context {
+	if trace.SpanFromContext(ctx).SpanContext().SpanID() == r.span.SpanContext().SpanID() {
 		return ctx
 	}
-	return trace.ContextWithSpan(ctx, p.span)
+	return trace.ContextWithSpan(ctx, r.span)
 }
 
 // Action runs do in an "action" span.
-func (p *Pass) Action(ctx context.Context, obj client.Object, name string, do func(context.Context) error) (err error) {
-	record := schema.Action{Name: clip(name), Result: schema.Panicked}
-	span, outer := p.beginAction(ctx, obj, &record)
-	defer func() { p.endAction(span, &record, outer, err) }()
+func (r *Reconcile) Action(ctx context.Context, obj client.Object, name string, do func(context.Context) error) (err error) {
+	record := model.Action{Name: object.Clip(name), Result: model.Panicked}
+	span, outer := r.beginAction(ctx, obj, &record)
+	defer func() { r.endAction(span, &record, outer, err) }()
 	if span != nil {
 		ctx = trace.ContextWithSpan(ctx, span)
 	}
 	err = do(ctx)
-	record.Result = schema.Done
+	record.Result = model.Done
 	return err
 }
 
-func (p *Pass) beginAction(ctx context.Context, obj client.Object, record *schema.Action) (span trace.Span, outer inFlight) {
-	defer p.rec.Guard()
-	record.Object = p.subject(obj)
+func (r *Reconcile) beginAction(ctx context.Context, obj client.Object, record *model.Action) (span trace.Span, outer inFlight) {
+	defer r.rec.Guard()
+	record.Object = r.subject(obj)
 	site, admitted := CallSite(), false
-	p.update(func() {
-		p.actions++
-		p.worked = true
-		outer, p.inFlight = p.inFlight, inFlight{verb: "action", noun: record.Name, site: site}
-		admitted = p.admitChild(false)
+	r.update(func() {
+		r.work.AddAction()
+		outer, r.inFlight = r.inFlight, inFlight{verb: "action", noun: record.Name, site: site}
+		admitted = r.admitChild(false)
 	})
 	if admitted {
-		span = p.rec.start(p.parent(ctx), record.SpanName(), time.Now())
+		span = r.rec.start(r.parent(ctx), record.SpanName(), time.Now())
 	}
 	return span, outer
 }
 
-func (p *Pass) endAction(span trace.Span, record *schema.Action, outer inFlight, err error) {
-	defer p.rec.Guard()
-	p.update(func() { p.inFlight, record.Error = outer, p.filter().Message(err, p.answers) })
+func (r *Reconcile) endAction(span trace.Span, record *model.Action, outer inFlight, err error) {
+	defer r.rec.Guard()
+	r.update(func() { r.inFlight, record.Error = outer, r.filter().Message(err, r.answers) })
 	if span == nil {
 		return
 	}
 	defer span.End()
 	if err != nil {
-		record.Result = schema.Failed
+		record.Result = model.Failed
 	}
 	failure := ""
-	if record.Result != schema.Done {
+	if record.Result != model.Done {
 		failure = string(record.Result)
 	}
-	p.rec.describe(span, record, failure)
+	r.rec.describe(span, record, failure)
 }
 
 // subject identifies the object of a step; nil stands for the reconcile's own.
-func (p *Pass) subject(obj client.Object) (object schema.Object) {
+func (r *Reconcile) subject(obj client.Object) *model.Object {
 	if obj != nil {
-		return identify(p.rec.kindOf(obj), obj)
+		return new(object.Identify(r.rec.kindOf(obj), obj))
 	}
-	p.update(func() { object = p.record.Object })
-	return object
+	own, _ := r.whereabouts()
+	return &own
+}
+
+func (r *Recorder) kindOf(obj client.Object) kschema.GroupKind {
+	if r.Scheme != nil {
+		if gvk, err := apiutil.GVKForObject(obj, r.Scheme); err == nil {
+			return gvk.GroupKind()
+		}
+	}
+	if kind := obj.GetObjectKind().GroupVersionKind().GroupKind(); kind.Kind != "" {
+		return kind
+	}
+	return kschema.GroupKind{Kind: reflect.Indirect(reflect.ValueOf(obj)).Type().Name()}
 }

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 	keepVersions = 5 * time.Second
 )
 
-// sweeper does what no call prompts: it ends quiet convergences, reports stalls and finishes the
+// sweeper does what no call prompts: it ends quiet rollouts, reports stalls and finishes the
 // spans that wait for an event. It is a timer that stops when nothing is open.
 type sweeper struct {
 	armed atomic.Bool
@@ -52,11 +52,11 @@ func (r *Recorder) sweep(woken bool) {
 	if tidy {
 		s.tidied = now
 		r.History.Expire(now.Add(-keepVersions))
-		r.ledger.forgetSeen(r.History, now)
+		r.judge.Log.ForgetSeen(r.History, now)
 	}
 	if now.Sub(s.weighed) >= keepVersions {
 		s.weighed = now
-		r.memory.reweigh()
+		r.memory.Reweigh()
 	}
 	open := r.backlog.retry(false)
 	for _, controller := range r.allControllers() {
@@ -83,72 +83,15 @@ func (r *Recorder) Close() {
 	for _, controller := range r.allControllers() {
 		controller.close(time.Now())
 	}
-	now := time.Now()
-	r.emit(context.Background(), &schema.Stopped{Reconciles: r.seq.Load()}, now, now, "")
+	next, now := r.number()
+	r.emit(context.Background(), &model.Stopped{Reconciles: next - 1, Calls: r.calls.Load(), Latest: r.memory.Latest(latestKeys)}, now, now, "")
 }
+
+// latestKeys keeps Stopped.Latest within the 2,048 bytes that some backends allow an attribute.
+const latestKeys = 200
 
 func (r *Recorder) allControllers() []*Controller {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.controllers)
-}
-
-// These bound the spans that wait; past them a span is finished with what is known.
-const (
-	maxBacklog   = 1024
-	backlogBytes = 8 << 20
-)
-
-// backlog holds the spans that wait for something to arrive.
-type backlog struct {
-	mu      sync.Mutex
-	waiting []unfinished
-	bytes   int
-}
-
-type unfinished struct {
-	// finish reports whether it ended the span, which it must when told that time is up.
-	finish   func(timeUp bool) bool
-	deadline time.Time
-	bytes    int
-}
-
-// later finishes a span now if it can, otherwise within patience.
-func (r *Recorder) later(patience time.Duration, bytes func() int, finish func(timeUp bool) bool) {
-	if finish(false) {
-		return
-	}
-	if !r.backlog.add(unfinished{finish, time.Now().Add(patience), bytes()}) {
-		finish(true)
-	}
-	r.Wake()
-}
-
-func (b *backlog) add(u unfinished) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.waiting) >= maxBacklog || b.bytes+u.bytes > backlogBytes {
-		return false
-	}
-	b.waiting, b.bytes = append(b.waiting, u), b.bytes+u.bytes
-	return true
-}
-
-// retry reports whether any span still waits.
-func (b *backlog) retry(timeUp bool) bool {
-	b.mu.Lock()
-	waiting := b.waiting
-	b.waiting = nil
-	b.mu.Unlock()
-
-	now := time.Now()
-	waiting = slices.DeleteFunc(waiting, func(u unfinished) bool { return u.finish(timeUp || now.After(u.deadline)) })
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.waiting, b.bytes = append(waiting, b.waiting...), 0
-	for _, u := range b.waiting {
-		b.bytes += u.bytes
-	}
-	return len(b.waiting) > 0
 }

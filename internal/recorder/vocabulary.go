@@ -9,8 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/redact"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
 )
+
+// maxAnswers bounds the calls that are remembered.
+const maxAnswers = 64
 
 // vocabulary is what a reconcile has handled that decides which words of its errors are recorded.
 type vocabulary struct {
@@ -33,34 +35,34 @@ func (v *vocabulary) noteSecret(gvk kschema.GroupVersionKind, obj client.Object)
 	v.secrets.Add(obj)
 }
 
-func (v *vocabulary) noteAnswer(object schema.Object, err error) {
-	v.called = append(v.called[max(0, len(v.called)+1-maxReadLines):], object.Name)
+func (v *vocabulary) noteAnswer(name string, err error) {
+	v.called = append(v.called[max(0, len(v.called)+1-maxAnswers):], name)
 	if err != nil {
-		v.answers = append(v.answers[max(0, len(v.answers)+1-maxReadLines):], err)
+		v.answers = append(v.answers[max(0, len(v.answers)+1-maxAnswers):], err)
 	}
 }
 
 // filter may be used only while the lock is held.
-func (p *Pass) filter() redact.Filter {
-	return redact.Filter{Whole: p.rec.WholeMessages, Seen: p.hasSeen, Secrets: &p.secrets}
+func (r *Reconcile) filter() redact.Filter {
+	return redact.Filter{Whole: r.rec.WholeMessages, Seen: r.hasSeen, Secrets: &r.secrets}
 }
 
 // hasSeen reports whether a word is a kind, or an object's name with or without its namespace.
-func (p *Pass) hasSeen(word string) bool {
-	key := types.NamespacedName{Namespace: p.key.Namespace, Name: word}
+func (r *Reconcile) hasSeen(word string) bool {
+	key := types.NamespacedName{Namespace: r.key.Namespace, Name: word}
 	if namespace, name, qualified := strings.Cut(word, "/"); qualified {
 		key = types.NamespacedName{Namespace: namespace, Name: name}
 	}
 	if key.Name == "" {
 		return false
 	}
-	if key.Namespace == p.key.Namespace && (key.Name == p.key.Name || word == p.key.Namespace || slices.Contains(p.called, key.Name)) {
+	if key.Namespace == r.key.Namespace && (key.Name == r.key.Name || word == r.key.Namespace || slices.Contains(r.called, key.Name)) {
 		return true
 	}
-	for read := range schema.Reads(p.lines).All() {
+	for read := range r.reads.Lines().All() {
 		if word == read.Kind || word == read.Name || word == read.Namespace || key.Name == read.Name && key.Namespace == read.Namespace {
 			return true
 		}
 	}
-	return p.rec.History.Holds(key)
+	return r.rec.History.Holds(key)
 }

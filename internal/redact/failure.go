@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 const maxCauses = 16
@@ -22,19 +22,19 @@ var (
 
 // Failure describes err without its text, in which the server and its webhooks quote the values that
 // they refuse. An error that is no answer from the server has no code, and the reason "Canceled", "Timeout" or "Connection".
-func Failure(err error) schema.Failure {
+func Failure(err error) model.Failure {
 	if err == nil {
-		return schema.Failure{}
+		return model.Failure{}
 	}
 	var answer apierrors.APIStatus
 	if !errors.As(err, &answer) {
-		return schema.Failure{Reason: brokenReason(err)}
+		return model.Failure{Reason: brokenReason(err)}
 	}
 	return refusal(answer.Status())
 }
 
-func refusal(status metav1.Status) schema.Failure {
-	failure := schema.Failure{Code: int64(status.Code), Reason: reason(status)}
+func refusal(status metav1.Status) model.Failure {
+	failure := model.Failure{Code: int64(status.Code), Reason: reason(status)}
 	if status.Details != nil {
 		failure.Causes = causes(status.Details.Causes)
 		if pluralResource.MatchString(status.Details.Kind) { // For a 422 it is the kind.
@@ -46,7 +46,7 @@ func refusal(status metav1.Status) schema.Failure {
 	}
 	for _, cause := range status.Details.Causes {
 		if immutable.MatchString(cause.Message) {
-			failure.Class, failure.Name = schema.Immutable, serverPath(cause.Field)
+			failure.Class, failure.Name = model.Immutable, serverPath(cause.Field)
 			break
 		}
 	}
@@ -77,17 +77,17 @@ func reason(status metav1.Status) string {
 	return "Unknown"
 }
 
-func causes(all []metav1.StatusCause) []schema.FieldCause {
-	var kept []schema.FieldCause
+func causes(all []metav1.StatusCause) []model.FieldCause {
+	var kept []model.FieldCause
 	for _, c := range all[:min(len(all), maxCauses)] {
-		cause := schema.FieldCause{Field: serverPath(c.Field)}
+		cause := model.FieldCause{Field: serverPath(c.Field)}
 		if isIdentifier(string(c.Type)) {
 			cause.Type = string(c.Type)
 		}
 		if m := conflictManager.FindStringSubmatch(c.Message); m != nil && c.Type == metav1.CauseTypeFieldManagerConflict {
 			cause.Manager = m[1]
 		}
-		if cause != (schema.FieldCause{}) {
+		if cause != (model.FieldCause{}) {
 			kept = append(kept, cause)
 		}
 	}

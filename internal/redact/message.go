@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // headLength is how much of an API error's text gives away a copy that was cut short or edited.
@@ -90,7 +90,7 @@ func cutAPIError(text string, known []quotation) (before, cause, after string) {
 	if start == len(before) {
 		return before, cause, after
 	}
-	var failure schema.Failure
+	var failure model.Failure
 	classify(&failure, text[start:])
 	return before[:start], cmp.Or(failure.Cause(), "API error"), ""
 }

@@ -8,17 +8,17 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // A phrase is wording that the API server or its admission chain always uses for one cause. Its
 // named groups capture only what is certain to be a name.
 type phrase struct {
-	class   schema.Class
+	class   model.Class
 	pattern *regexp.Regexp
 }
 
-func newPhrase(class schema.Class, pattern string) phrase {
+func newPhrase(class model.Class, pattern string) phrase {
 	return phrase{class, regexp.MustCompile(strings.NewReplacer(
 		"NAME", `(?P<name>[\w.:-]{1,253}?)`, `"`, `\\*"`, // The text may have been quoted again.
 	).Replace(pattern))}
@@ -27,21 +27,21 @@ func newPhrase(class schema.Class, pattern string) phrase {
 // phrases are tried in order. Those that introduce a third party's text come first, so that nothing
 // is taken from that text.
 var phrases = []phrase{
-	newPhrase(schema.WebhookDenied, `admission webhook "NAME" denied the request`),
-	newPhrase(schema.WebhookDown, `failed calling webhook "NAME"`),
-	newPhrase(schema.ConversionFailed, `conversion webhook for \S+, Kind=(?P<kind>\w+) failed`),
-	newPhrase(schema.PolicyDenied, `ValidatingAdmissionPolicy 'NAME' .*denied request`),
-	newPhrase(schema.NotPermitted, `is forbidden: User ".*?" cannot (?P<verb>[a-z]+) resource "(?P<resource>[a-z0-9.-]+)`),
-	newPhrase(schema.QuotaExceeded, `is forbidden: exceeded quota: NAME, requested: (?P<limits>\S+),`),
-	newPhrase(schema.QuotaUnspecified, `is forbidden: failed quota: NAME: must specify (?P<limits>[\w./,-]+)`),
-	newPhrase(schema.OutOfRange, `is forbidden: \[?(?:maximum|minimum) (?P<limits>[\w./-]+) usage per `),
-	newPhrase(schema.PodSecurity, `is forbidden: violates PodSecurity "NAME"`),
-	newPhrase(schema.NamespaceTerminating, `is forbidden: unable to create new content in namespace NAME because`),
-	newPhrase(schema.Missing, `is forbidden: error looking up service account \S+: (?P<kind>serviceaccount) "NAME" not found`),
-	newPhrase(schema.Missing, `is forbidden: no (?P<kind>PriorityClass) with name NAME was found`),
-	newPhrase(schema.Missing, `is forbidden: pod rejected: (?P<kind>RuntimeClass) "NAME" not found`),
-	newPhrase(schema.Missing, `^(?P<kind>\w+)[\w.-]* "NAME" not found$`),
-	newPhrase(schema.Exists, `^(?:object is being deleted: )?(?P<kind>\w+)[\w.-]* "NAME" already exists$`),
+	newPhrase(model.WebhookDenied, `admission webhook "NAME" denied the request`),
+	newPhrase(model.WebhookDown, `failed calling webhook "NAME"`),
+	newPhrase(model.ConversionFailed, `conversion webhook for \S+, Kind=(?P<kind>\w+) failed`),
+	newPhrase(model.PolicyDenied, `ValidatingAdmissionPolicy 'NAME' .*denied request`),
+	newPhrase(model.NotPermitted, `is forbidden: User ".*?" cannot (?P<verb>[a-z]+) resource "(?P<resource>[a-z0-9.-]+)`),
+	newPhrase(model.QuotaExceeded, `is forbidden: exceeded quota: NAME, requested: (?P<limits>\S+),`),
+	newPhrase(model.QuotaUnspecified, `is forbidden: failed quota: NAME: must specify (?P<limits>[\w./,-]+)`),
+	newPhrase(model.OutOfRange, `is forbidden: \[?(?:maximum|minimum) (?P<limits>[\w./-]+) usage per `),
+	newPhrase(model.PodSecurity, `is forbidden: violates PodSecurity "NAME"`),
+	newPhrase(model.NamespaceTerminating, `is forbidden: unable to create new content in namespace NAME because`),
+	newPhrase(model.Missing, `is forbidden: error looking up service account \S+: (?P<kind>serviceaccount) "NAME" not found`),
+	newPhrase(model.Missing, `is forbidden: no (?P<kind>PriorityClass) with name NAME was found`),
+	newPhrase(model.Missing, `is forbidden: pod rejected: (?P<kind>RuntimeClass) "NAME" not found`),
+	newPhrase(model.Missing, `^(?P<kind>\w+)[\w.-]* "NAME" not found$`),
+	newPhrase(model.Exists, `^(?:object is being deleted: )?(?P<kind>\w+)[\w.-]* "NAME" already exists$`),
 }
 
 var (
@@ -51,7 +51,7 @@ var (
 )
 
 // classify fills in the cause that message states, if it is one of the known phrases.
-func classify(failure *schema.Failure, message string) {
+func classify(failure *model.Failure, message string) {
 	message = message[:min(len(message), 4*maxMessage)]
 	for _, p := range phrases {
 		m := p.pattern.FindStringSubmatch(message)

@@ -18,7 +18,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 var (
@@ -32,24 +32,24 @@ var (
 func TestFailure(t *testing.T) {
 	for _, tt := range []struct {
 		err  error
-		want schema.Failure
+		want model.Failure
 	}{
-		{fmt.Errorf("wrapped: %w", invalid), schema.Failure{Code: 422, Reason: "Invalid", Causes: []schema.FieldCause{{Type: "FieldValueInvalid", Field: "spec.x"}}}},
-		{denied, schema.Failure{Code: 400, Reason: "BadRequest", Class: schema.WebhookDenied, Name: "w"}},
-		{apierrors.NewForbidden(pods, "db", errors.New(`User "u" cannot patch resource "pods/status" in API group ""`)), schema.Failure{Code: 403, Reason: "Forbidden", Resource: "pods", RBAC: true, Class: schema.NotPermitted, Verb: "patch"}},
-		{apierrors.NewForbidden(pods, "db", errors.New("exceeded quota")), schema.Failure{Code: 403, Reason: "Forbidden", Resource: "pods"}},
+		{fmt.Errorf("wrapped: %w", invalid), model.Failure{Code: 422, Reason: "Invalid", Causes: []model.FieldCause{{Type: "FieldValueInvalid", Field: "spec.x"}}}},
+		{denied, model.Failure{Code: 400, Reason: "BadRequest", Class: model.WebhookDenied, Name: "w"}},
+		{apierrors.NewForbidden(pods, "db", errors.New(`User "u" cannot patch resource "pods/status" in API group ""`)), model.Failure{Code: 403, Reason: "Forbidden", Resource: "pods", RBAC: true, Class: model.NotPermitted, Verb: "patch"}},
+		{apierrors.NewForbidden(pods, "db", errors.New("exceeded quota")), model.Failure{Code: 403, Reason: "Forbidden", Resource: "pods"}},
 		{
 			apierrors.NewApplyConflict([]metav1.StatusCause{{Type: metav1.CauseTypeFieldManagerConflict, Message: `conflict with "helm" using v1`, Field: `.spec.users[name="MARK"].role`}}, "MARK"),
-			schema.Failure{Code: 409, Reason: "Conflict", Causes: []schema.FieldCause{{Type: "FieldManagerConflict", Field: "spec.users[*].role", Manager: "helm"}}},
+			model.Failure{Code: 409, Reason: "Conflict", Causes: []model.FieldCause{{Type: "FieldManagerConflict", Field: "spec.users[*].role", Manager: "helm"}}},
 		},
 		{
 			apierrors.NewForbidden(pods, "db", errors.New(`error looking up service account prod/agent: serviceaccount "agent" not found`)),
-			schema.Failure{Code: 403, Reason: "Forbidden", Resource: "pods", Class: schema.Missing, Kind: "ServiceAccount", Name: "agent"},
+			model.Failure{Code: 403, Reason: "Forbidden", Resource: "pods", Class: model.Missing, Kind: "ServiceAccount", Name: "agent"},
 		},
-		{&url.Error{Err: context.Canceled}, schema.Failure{Reason: "Canceled"}},
-		{&url.Error{Err: context.DeadlineExceeded}, schema.Failure{Reason: "Timeout"}},
-		{io.ErrUnexpectedEOF, schema.Failure{Reason: "Connection"}},
-		{nil, schema.Failure{}},
+		{&url.Error{Err: context.Canceled}, model.Failure{Reason: "Canceled"}},
+		{&url.Error{Err: context.DeadlineExceeded}, model.Failure{Reason: "Timeout"}},
+		{io.ErrUnexpectedEOF, model.Failure{Reason: "Connection"}},
+		{nil, model.Failure{}},
 	} {
 		if diff := cmp.Diff(tt.want, Failure(tt.err)); diff != "" {
 			t.Errorf("%v:\n%s", tt.err, diff)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-faster/jx"
 	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // field is a struct field that is an attribute, or, with no key, holds some.
@@ -15,6 +17,7 @@ type field struct {
 	key    string
 	index  int
 	kind   reflect.Kind
+	intern bool
 	fields []field
 	// json is set where the attribute is a JSON string.
 	json *shape
@@ -26,6 +29,8 @@ type layout struct {
 	fields []field
 	// places are the attributes, in the order that they are written.
 	places []place
+	// object is the index of the field that holds the record's Object. It is zero where there is none.
+	object int
 }
 
 // place is a field and the way to the struct that holds it.
@@ -34,11 +39,11 @@ type place struct {
 	within []int
 }
 
-var layouts = func() map[Type]*layout {
-	all := map[Type]*layout{}
-	for _, r := range []Record{
-		&Convergence{}, &Reconcile{}, &Call{}, &Pending{}, &Action{}, &Schedule{},
-		&Stall{}, &Informer{}, &Filtered{}, &Dropped{}, &Stopped{},
+var layouts = func() map[model.Type]*layout {
+	all := map[model.Type]*layout{}
+	for _, r := range []model.Record{
+		&model.Rollout{}, &model.Reconcile{}, &model.Call{}, &model.Pending{}, &model.Action{}, &model.Schedule{},
+		&model.Stall{}, &model.Informer{}, &model.Filtered{}, &model.Dropped{}, &model.Stopped{},
 	} {
 		l := &layout{record: reflect.TypeOf(r).Elem()}
 		l.fields = l.parse(l.record, nil)
@@ -48,13 +53,18 @@ var layouts = func() map[Type]*layout {
 }()
 
 func (l *layout) parse(t reflect.Type, within []int) []field {
-	fields := make([]field, t.NumField())
-	for i := range fields {
+	var fields []field
+	for i := range t.NumField() {
 		declared := t.Field(i)
-		f := field{key: declared.Tag.Get("attr"), index: i, kind: declared.Type.Kind()}
+		f := field{key: declared.Tag.Get("attr"), index: i, kind: declared.Type.Kind(), intern: isInterned(declared)}
 		inner := slices.Concat(within, []int{i})
 		switch {
+		case f.key == "-":
+			continue
 		case f.key == "" && f.kind == reflect.Pointer:
+			if declared.Type == objectType {
+				l.object = i
+			}
 			f.fields = l.parse(declared.Type.Elem(), inner)
 		case f.key == "":
 			f.fields = l.parse(declared.Type, inner)
@@ -64,20 +74,27 @@ func (l *layout) parse(t reflect.Type, within []int) []field {
 		if f.key != "" {
 			l.places = append(l.places, place{f, within})
 		}
-		fields[i] = f
+		fields = append(fields, f)
 	}
 	return fields
 }
 
+var objectType = reflect.TypeFor[*model.Object]()
+
+func isInterned(f reflect.StructField) bool {
+	_, marked := f.Tag.Lookup("intern")
+	return marked
+}
+
 // Attributes encodes r, its Type first. Every string is valid UTF-8, since one that is not would
 // fail the export of its whole batch.
-func Attributes(r Record) []attribute.KeyValue {
+func Attributes(r model.Record) []attribute.KeyValue {
 	const usual = 20
 	return AppendAttributes(make([]attribute.KeyValue, 0, usual), r)
 }
 
 // AppendAttributes is Attributes into a buffer that the caller reuses.
-func AppendAttributes(attrs []attribute.KeyValue, r Record) []attribute.KeyValue {
+func AppendAttributes(attrs []attribute.KeyValue, r model.Record) []attribute.KeyValue {
 	t := r.SpanType()
 	return appendFields(append(attrs, attribute.String(TypeKey, string(t))), layouts[t].fields, reflect.ValueOf(r).Elem())
 }

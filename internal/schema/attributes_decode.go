@@ -8,33 +8,40 @@ import (
 
 	"github.com/go-faster/jx"
 	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Decode is the inverse of Attributes. It returns nil for a span of other software.
-func Decode(attrs []attribute.KeyValue) (Record, error) {
+func Decode(attrs []attribute.KeyValue) (model.Record, error) {
 	for _, a := range attrs {
-		l := layouts[Type(a.Value.AsString())]
+		l := layouts[model.Type(a.Value.AsString())]
 		if a.Key != TypeKey || l == nil {
 			continue
 		}
-		r := reflect.New(l.record).Interface().(Record)
-		var d Decoder
+		r := reflect.New(l.record).Interface().(model.Record)
+		d := Decoder{Table: new(Table)}
 		d.Begin(r)
 		for _, a := range attrs {
 			if err := d.Set([]byte(a.Key), []byte(a.Value.String())); err != nil {
 				return nil, err
 			}
 		}
+		d.End()
 		return r, nil
 	}
 	return nil, nil
 }
 
 // Decoder fills Records from attributes. Records of one Decoder share the strings and lists that
-// they have in common. The zero value is ready for use, by one goroutine.
+// they have in common. It is for one goroutine.
 type Decoder struct {
-	layout *layout
-	record reflect.Value
+	Table *Table
+
+	// object and nested are decoded here first, since most are in the Table already.
+	object, nested model.Object
+	layout         *layout
+	record         reflect.Value
 	// next is the place after the last attribute's.
 	next int
 	json jx.Decoder
@@ -58,18 +65,34 @@ const shortList = 400
 
 var seed = maphash.MakeSeed()
 
-// intern returns text as a string, in memory that it shares with a recent equal one.
-func (d *Decoder) intern(text []byte) string {
+// share returns text as a string, in memory that it shares with a recent equal one, or if it is to
+// be interned with any.
+func (d *Decoder) share(text []byte, intern bool) string {
 	slot := &d.recent[maphash.Bytes(seed, text)%uint64(len(d.recent))]
-	if *slot != string(text) {
+	switch {
+	case *slot == string(text):
+	case intern:
+		*slot = d.Table.text(text)
+	default:
 		*slot = string(text)
 	}
 	return *slot
 }
 
 // Begin makes r the Record that Set fills.
-func (d *Decoder) Begin(r Record) {
+func (d *Decoder) Begin(r model.Record) {
 	d.layout, d.record, d.next = layouts[r.SpanType()], reflect.ValueOf(r).Elem(), 0
+	if d.layout.object > 0 {
+		d.object = model.Object{}
+		d.record.Field(d.layout.object).Set(reflect.ValueOf(&d.object))
+	}
+}
+
+// End finishes the Record.
+func (d *Decoder) End() {
+	if d.layout.object > 0 {
+		d.record.Field(d.layout.object).Set(reflect.ValueOf(d.Table.object(&d.object)))
+	}
 }
 
 // find looks from the last attribute on. They mostly come in order, so this beats a map.
@@ -115,7 +138,7 @@ func (d *Decoder) Set(key, value []byte) error {
 func (d *Decoder) store(f *field, v reflect.Value, value []byte) error {
 	switch {
 	case f.kind == reflect.String:
-		v.SetString(d.intern(value))
+		v.SetString(d.share(value, f.intern))
 		return nil
 	case f.kind == reflect.Bool:
 		b, err := strconv.ParseBool(string(value))

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-faster/jx"
+
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // shape is a type that travels as JSON, with its json tags parsed. It writes and reads what
@@ -14,6 +16,8 @@ type shape struct {
 	kind    reflect.Kind
 	elem    *shape
 	members []member
+	intern  bool
+	object  bool
 }
 
 type member struct {
@@ -24,7 +28,7 @@ type member struct {
 }
 
 func shapeOf(t reflect.Type) *shape {
-	s := &shape{kind: t.Kind()}
+	s := &shape{kind: t.Kind(), object: t == objectType}
 	switch s.kind {
 	case reflect.Slice, reflect.Pointer:
 		s.elem = shapeOf(t.Elem())
@@ -32,6 +36,7 @@ func shapeOf(t reflect.Type) *shape {
 		for f := range t.Fields() {
 			name, _, optional := strings.Cut(f.Tag.Get("json"), ",omit")
 			s.members = append(s.members, member{shapeOf(f.Type), name, `"` + name + `":`, optional})
+			s.members[len(s.members)-1].intern = isInterned(f)
 		}
 	}
 	return s
@@ -44,6 +49,9 @@ func (s *shape) write(w *jx.Writer, v reflect.Value) {
 	case reflect.Bool:
 		w.Bool(v.Bool())
 	case reflect.Pointer:
+		if v.IsNil() {
+			v = reflect.New(v.Type().Elem())
+		}
 		s.elem.write(w, v.Elem())
 	case reflect.Slice:
 		w.ArrStart()
@@ -59,7 +67,7 @@ func (s *shape) write(w *jx.Writer, v reflect.Value) {
 		empty := len(w.Buf)
 		for i := range s.members {
 			m, value := &s.members[i], v.Field(i)
-			if m.optional && (value.IsZero() || m.kind == reflect.Slice && value.Len() == 0) {
+			if m.optional && (value.IsZero() || m.object && value.Elem().IsZero() || m.kind == reflect.Slice && value.Len() == 0) {
 				continue
 			}
 			if len(w.Buf) > empty {
@@ -79,18 +87,29 @@ func (d *Decoder) read(s *shape, v reflect.Value) error {
 	case reflect.String:
 		var err error
 		d.text, err = d.json.StrAppend(d.text[:0])
-		v.SetString(d.intern(d.text))
+		v.SetString(d.share(d.text, s.intern))
 		return err
 	case reflect.Bool:
 		b, err := d.json.Bool()
 		v.SetBool(b)
 		return err
 	case reflect.Pointer:
+		if s.object {
+			d.nested = model.Object{}
+			err := d.read(s.elem, reflect.ValueOf(&d.nested).Elem())
+			v.Set(reflect.ValueOf(d.Table.object(&d.nested)))
+			return err
+		}
 		v.Set(reflect.New(v.Type().Elem()))
 		return d.read(s.elem, v.Elem())
 	case reflect.Slice:
 		return d.readList(s, v)
 	case reflect.Struct:
+		for i := range s.members {
+			if s.members[i].object {
+				v.Field(i).Set(reflect.ValueOf(&noObject))
+			}
+		}
 		return d.json.ObjBytes(func(_ *jx.Decoder, name []byte) error {
 			for i := range s.members {
 				if m := &s.members[i]; m.name == string(name) {

@@ -10,23 +10,40 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
-var nilIsEmpty = cmp.Transformer("orEmpty", func(n *ReconcileNotes) ReconcileNotes {
-	if n == nil {
-		return ReconcileNotes{}
+// fill sets every field that is recorded to a random value.
+func fill(v reflect.Value, random *rand.Rand) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fill(v.Elem(), random)
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 2, 2))
+		fill(v.Index(0), random)
+		fill(v.Index(1), random)
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.Tag.Get("attr") != "-" {
+				fill(value, random)
+			}
+		}
+	default:
+		value, _ := quick.Value(v.Type(), random)
+		v.Set(value)
 	}
-	return *n
-})
+}
 
 func TestEveryRecordSurvivesItsAttributes(t *testing.T) {
 	random := rand.New(rand.NewSource(1))
 	for spanType, l := range layouts {
 		for range 10 {
-			v, _ := quick.Value(l.record, random)
-			want := v.Addr().Interface().(Record)
+			v := reflect.New(l.record).Elem()
+			fill(v, random)
+			want := v.Addr().Interface().(model.Record)
 			attrs := Attributes(want)
 			if set := attribute.NewSet(Attributes(want)...); set.Len() != len(attrs) {
 				t.Fatalf("%s uses a key twice", spanType)
@@ -35,7 +52,7 @@ func TestEveryRecordSurvivesItsAttributes(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), nilIsEmpty); diff != "" {
+			if diff := cmp.Diff(want, got); diff != "" {
 				t.Fatalf("%s (-want +got):\n%s", spanType, diff)
 			}
 		}
@@ -43,26 +60,26 @@ func TestEveryRecordSurvivesItsAttributes(t *testing.T) {
 }
 
 func TestZeroFieldsAreLeftOut(t *testing.T) {
-	attrs := Attributes(&Call{Verb: Get, Intent: []Change{}, Notes: &CallNotes{}})
+	attrs := Attributes(&model.Call{Verb: model.Get, Intent: model.Changes{}, Notes: &model.CallNotes{}})
 	if len(attrs) != 2 {
 		t.Errorf("got %v, want the type and the verb", attrs)
 	}
 	got, err := Decode(attrs)
-	if err != nil || !reflect.DeepEqual(got, &Call{Verb: Get}) {
+	if err != nil || !reflect.DeepEqual(got, &model.Call{Verb: model.Get, Object: &model.Object{}}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
 func TestListsAreWhatEncodingJSONWrites(t *testing.T) {
-	triggers := []Trigger{{Why: Timer}, {Why: Updated, Object: Object{Kind: "Pod", Name: "a\"\n"}, Cause: &Cause{TraceID: "1"}, Count: 2}}
+	triggers := []model.Trigger{{Why: model.Timer}, {Why: model.Updated, Object: &model.Object{Kind: "Pod", Name: "a\"\n"}, Cause: &model.Cause{TraceID: "1"}, Count: 2}}
 	want, _ := json.Marshal(triggers)
-	if got := Attributes(&Reconcile{Triggers: triggers})[1].Value.AsString(); got != string(want) {
+	if got := Attributes(&model.Reconcile{Triggers: triggers})[1].Value.AsString(); got != string(want) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 
 func TestInvalidUTF8IsReplaced(t *testing.T) {
-	for _, a := range Attributes(&Call{Site: "a\xffb", Intent: []Change{{Path: "a\xffb"}}})[1:] {
+	for _, a := range Attributes(&model.Call{Site: "a\xffb", Intent: model.Changes{{Path: "a\xffb"}}})[1:] {
 		if s := a.Value.AsString(); !utf8.ValidString(s) || !strings.Contains(s, "a\uFFFDb") {
 			t.Errorf("%s = %q", a.Key, s)
 		}
@@ -71,7 +88,7 @@ func TestInvalidUTF8IsReplaced(t *testing.T) {
 
 func TestABadValueNamesItsAttribute(t *testing.T) {
 	for _, key := range []string{"rtrace.seq", "rtrace.gone", "rtrace.triggers"} {
-		_, err := Decode(append(Attributes(&Reconcile{}), attribute.String(key, `[{"why`)))
+		_, err := Decode(append(Attributes(&model.Reconcile{}), attribute.String(key, `[{"why`)))
 		if err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: got %v", key, err)
 		}

@@ -1,10 +1,10 @@
-// Package schema defines what a span says. The recorder writes these types and the collector reads
-// them, so the two cannot drift apart.
+// Package schema turns the types of package model into span attributes and back, so that the writer
+// and the reader cannot drift apart.
 //
 // A field's attr tag is its attribute key. A zero field is left out. Strings, booleans and integers
 // are attributes of that type, a duration is an integer of nanoseconds, and a slice or a pointer
 // with a key is one JSON string, because Jaeger flattens arrays. A struct, or a pointer to one,
-// with no key contributes its own fields.
+// with no key contributes its own fields. The tag intern marks a string that many spans repeat.
 package schema
 
 // Version is the format of a recording. Raise it only together with a migration in the collector.
@@ -20,31 +20,6 @@ const (
 	// something only within it. It is on the resource, or on each span where the resource belongs
 	// to the operator's own TracerProvider.
 	ProcessKey = "rtrace.process"
-	// TypeKey is the span attribute that holds the Type.
+	// TypeKey is the span attribute that holds the model.Type.
 	TypeKey = "rtrace.type"
 )
-
-// Type says which Record a span holds.
-type Type string
-
-// The types of span.
-const (
-	TypeConvergence Type = "convergence"
-	TypeReconcile   Type = "reconcile"
-	TypeCall        Type = "call"
-	TypePending     Type = "pending"
-	TypeAction      Type = "action"
-	TypeSchedule    Type = "schedule"
-	TypeStall       Type = "stall"
-	TypeInformer    Type = "informer"
-	TypeFiltered    Type = "filtered"
-	TypeDropped     Type = "dropped"
-	TypeStopped     Type = "stopped"
-)
-
-// Record is the content of one span.
-type Record interface {
-	SpanType() Type
-	// SpanName holds no object name, so that spans group by it.
-	SpanName() string
-}

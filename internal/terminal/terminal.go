@@ -6,7 +6,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -31,32 +30,6 @@ func Escape(text string) string {
 }
 
 func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
-
-// Duration gives d to three significant digits, or to the second from a minute up.
-func Duration(d time.Duration) string {
-	unit := time.Duration(1)
-	for d.Abs()/unit >= 1000 && unit < time.Second {
-		unit *= 10
-	}
-	if d.Abs() >= time.Minute {
-		unit = time.Second
-	}
-	return d.Round(unit).String()
-}
-
-// Count gives "1 write" or "2 writes".
-func Count[N int | int64](n N, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "s"), strings.HasSuffix(noun, "ch"):
-		noun += "es"
-	case strings.HasSuffix(noun, "ry"), strings.HasSuffix(noun, "ly"):
-		noun = strings.TrimSuffix(noun, "y") + "ies"
-	default:
-		noun += "s"
-	}
-	return strconv.FormatInt(int64(n), 10) + " " + noun
-}
 
 // Style is what one output can show. The zero value is plain text of any width.
 type Style struct {

@@ -3,20 +3,12 @@ package terminal
 import (
 	"bytes"
 	"testing"
-	"time"
 )
 
 func TestText(t *testing.T) {
 	for _, tc := range []struct{ got, want string }{
 		{Escape(`annotations["größe"] 日本`), `annotations["größe"] 日本`},
 		{Escape("a\x1b[2J\r\nb\u009b\u202e\xff"), `a\x1b[2J\r\nb\u009b\u202e` + "\ufffd"},
-		{Duration(1234567 * time.Nanosecond), "1.23ms"},
-		{Duration(999 * time.Nanosecond), "999ns"},
-		{Duration(61500 * time.Millisecond), "1m2s"},
-		{Count(1, "write"), "1 write"},
-		{Count(2, "Patch"), "2 Patches"},
-		{Count(0, "retry"), "0 retries"},
-		{Count(3, "key"), "3 keys"},
 		{Style{Color: true}.Red("x"), "\x1b[31mx\x1b[0m"},
 		{For(&bytes.Buffer{}).Red("x"), "x"},
 		{Style{Width: 32}.Wrap("one two three four five six seven eight", 2), "one two three four five six\n  seven eight"},

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 func (x *Exchange) readAnswer(code int, data []byte, err error) {
@@ -83,14 +83,14 @@ func (x *Exchange) Sent() *Object {
 		return x.sent
 	}
 	switch x.Verb {
-	case schema.Create, schema.Update:
+	case model.Create, model.Update:
 		obj, err := scan(x.contentType, x.body)
 		if err != nil {
 			x.Undecoded = cmp.Or(x.Undecoded, err)
 		} else if x.tap.Kinds.claim(&x.Request, obj) {
 			x.sent = obj
 		}
-	case schema.Patch, schema.Apply:
+	case model.Patch, model.Apply:
 		if obj, err := scanJSON(x.body); err == nil {
 			x.sent = obj
 		}
@@ -99,9 +99,9 @@ func (x *Exchange) Sent() *Object {
 }
 
 // Call describes the request to the recorder, without a base.
-func (x *Exchange) Call() recorder.Request {
+func (x *Exchange) Call() outcome.Request {
 	sent := x.Sent()
-	req := recorder.Request{
+	req := outcome.Request{
 		Verb: x.Verb, GVK: x.tap.Kinds.of(x.Resource), Key: x.Key, Subresource: x.Subresource,
 		DryRun: x.DryRun(), Force: isTrue(x.query, "force"),
 	}
@@ -109,14 +109,14 @@ func (x *Exchange) Call() recorder.Request {
 		req.Manager = x.manager()
 	}
 	switch {
-	case x.Verb == schema.Delete || x.Verb == schema.DeleteCollection:
+	case x.Verb == model.Delete || x.Verb == model.DeleteCollection:
 		var options metav1.DeleteOptions
 		if len(x.body) > 0 && unmarshal(x.contentType, x.body, &options) == nil {
 			req.DryRun = req.DryRun || len(options.DryRun) > 0
 			req.Locked = options.Preconditions != nil && options.Preconditions.ResourceVersion != nil
 		}
 	case sent == nil:
-	case x.Verb == schema.Create || x.Verb == schema.Update:
+	case x.Verb == model.Create || x.Verb == model.Update:
 		req.Object, req.Key.Name = sent.Decoded(), cmp.Or(req.Key.Name, sent.Name)
 	default:
 		req.Object = sent
@@ -125,8 +125,8 @@ func (x *Exchange) Call() recorder.Request {
 }
 
 // Answer describes the answer to the recorder.
-func (x *Exchange) Answer() recorder.Response {
-	response := recorder.Response{Err: x.err}
+func (x *Exchange) Answer() outcome.Response {
+	response := outcome.Response{Err: x.err}
 	response.AuditID, response.Resource = x.header.Get("Audit-Id"), x.Resource.Resource
 	warnings, _ := utilnet.ParseWarningHeaders(x.header["Warning"]) // It returns those that it can read.
 	for _, warning := range warnings {
@@ -135,11 +135,11 @@ func (x *Exchange) Answer() recorder.Response {
 	if apierrors.IsTooManyRequests(x.err) {
 		response.TooMany = 1
 	}
-	if x.Verb == schema.Patch || x.Verb == schema.Apply {
+	if x.Verb == model.Patch || x.Verb == model.Apply {
 		response.PatchType, response.Patch = types.PatchType(x.contentType), x.body
 	}
 	switch {
-	case x.Verb == schema.Delete: // It is answered with the object as it was, or with a Status.
+	case x.Verb == model.Delete: // It is answered with the object as it was, or with a Status.
 	case x.Got != nil:
 		response.Object = x.Got.Decoded()
 	case x.other != nil:

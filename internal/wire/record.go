@@ -11,8 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/reads"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // reconcileKinds has no Discover: tracing makes no request of its own.
@@ -21,8 +22,8 @@ var reconcileKinds Kinds
 // Record sends r and, if scope is a reconcile's context, records it as one of that reconcile's calls.
 // It is for the requests that go round the traced client, as those of a client-go clientset do.
 func Record(scope context.Context, next http.RoundTripper, r *http.Request) (*http.Response, error) {
-	pass := recorder.PassFrom(scope)
-	if pass == nil {
+	running := recorder.ReconcileFrom(scope)
+	if running == nil {
 		return next.RoundTrip(r)
 	}
 	req, ok := Parse(r)
@@ -32,41 +33,39 @@ func Record(scope context.Context, next http.RoundTripper, r *http.Request) (*ht
 	tap := &Tap{Kinds: &reconcileKinds, Answered: func(*Exchange) {}, Saw: func(*Object, watch.EventType) {}}
 	x, r := tap.Begin(req, r)
 	if req.IsWrite() {
-		beginWrite(scope, pass.Recorder(), x)
+		beginWrite(scope, running.Recorder(), x)
 	} else {
-		beginRead(scope, pass.Recorder(), x)
+		beginRead(scope, running.Recorder(), x)
 	}
 	return x.RoundTrip(next, r)
 }
 
 func beginWrite(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 	defer rec.Guard()
-	req, pins := x.Call(), history.PinsFrom(scope)
+	req, bases := x.Call(), history.BasesFrom(scope)
 	req.Site = recorder.CallSite()
-	if x.Verb == schema.Update && req.Object != nil && pins != nil {
-		if req.Base, _ = pins.Base(x.Sent()); req.Base.Known() {
+	if x.Verb == model.Update && req.Object != nil && bases != nil {
+		if req.Base, _ = bases.Base(x.Sent()); req.Base.Known() {
 			req.Base.Object = req.Base.Object.(*Object).Decoded()
 		} else {
-			req.Base, _ = pins.Base(req.Object) // It may have been read through the traced client.
+			req.Base, _ = bases.Base(req.Object) // It may have been read through the traced client.
 		}
 	}
+	_, req.FromWire = req.Object.(*jsonObject)
 	call := rec.Begin(scope, req)
-	if _, isJSON := req.Object.(*jsonObject); isJSON {
-		call.DropEmptyIntent()
-	}
 	x.tap.Answered = func(*Exchange) {
 		defer rec.Guard()
 		call.End(x.Answer())
 		if !req.DryRun {
-			pin(pins, x.Got)
+			keepBase(bases, x.Got)
 		}
 	}
 }
 
 func beginRead(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 	defer rec.Guard()
-	read := &recorder.Read{Verb: x.Verb, GVK: reconcileKinds.of(x.Resource), GoType: reflect.TypeFor[*Object](), Key: x.Key, Subresource: x.Subresource}
-	if x.Verb == schema.List {
+	read := &recorder.Read{Read: reads.Read{Verb: x.Verb, GVK: reconcileKinds.of(x.Resource), Key: x.Key}, GoType: reflect.TypeFor[*Object](), Subresource: x.Subresource}
+	if x.Verb == model.List {
 		read.List = &client.ListOptions{Namespace: x.Key.Namespace}
 		// The server refuses a selector that does not parse, which leaves nil here.
 		read.List.LabelSelector, _ = labels.Parse(x.query.Get("labelSelector"))
@@ -80,7 +79,7 @@ func beginRead(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 	x.tap.Saw = func(obj *Object, _ watch.EventType) {
 		defer rec.Guard()
 		read.GVK = reconcileKinds.of(x.Resource) // The answer may have shown the kind.
-		if read.Saw(obj); kept < history.PinBytes/2 {
+		if read.Saw(obj); kept < history.BaseBytes/2 {
 			found, kept = append(found, history.Version{Object: obj}), kept+obj.Size()
 		}
 	}
@@ -91,16 +90,16 @@ func beginRead(scope context.Context, rec *recorder.Recorder, x *Exchange) {
 		if answer.Object != nil {
 			read.Saw(answer.Object)
 			found = append(found, history.Version{Object: answer.Object})
-			pin(history.PinsFrom(scope), x.Got)
+			keepBase(history.BasesFrom(scope), x.Got)
 		}
 		read.End(nil, found, answer)
 	}
 }
 
-// pin keeps the encoded form, which the metadata patch never takes for a base. Otherwise tracing
+// keepBase keeps the encoded form, which the metadata patch never takes for a base. Otherwise tracing
 // would change which Updates become patches.
-func pin(pins *history.Pins, obj *Object) {
-	if pins != nil && obj != nil {
-		pins.Add(obj, history.Version{Object: obj})
+func keepBase(bases *history.Bases, obj *Object) {
+	if bases != nil && obj != nil {
+		bases.Add(obj, history.Version{Object: obj})
 	}
 }

@@ -13,7 +13,7 @@ import (
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/reconciletrace/reconciletrace/internal/schema"
+	"github.com/reconciletrace/reconciletrace/model"
 )
 
 // Watch is the one verb that is never a call.
@@ -80,21 +80,21 @@ func (r *Request) verb(method string, watch bool) string {
 	case method == http.MethodGet && watch:
 		return Watch
 	case method == http.MethodGet && named:
-		return schema.Get
+		return model.Get
 	case method == http.MethodGet:
-		return schema.List
+		return model.List
 	case method == http.MethodPost:
-		return schema.Create
+		return model.Create
 	case method == http.MethodPut:
-		return schema.Update
+		return model.Update
 	case method == http.MethodPatch && strings.HasPrefix(r.contentType, "application/apply-patch"):
-		return schema.Apply
+		return model.Apply
 	case method == http.MethodPatch:
-		return schema.Patch
+		return model.Patch
 	case method == http.MethodDelete && named:
-		return schema.Delete
+		return model.Delete
 	case method == http.MethodDelete:
-		return schema.DeleteCollection
+		return model.DeleteCollection
 	}
 	return ""
 }
@@ -111,9 +111,9 @@ func mediaType(header http.Header) string {
 }
 
 // IsWrite reports whether the request asks for a change.
-func (r *Request) IsWrite() bool { return r.Verb != schema.Get && !r.isStream() }
+func (r *Request) IsWrite() bool { return r.Verb != model.Get && !r.isStream() }
 
-func (r *Request) isStream() bool { return r.Verb == schema.List || r.Verb == Watch }
+func (r *Request) isStream() bool { return r.Verb == model.List || r.Verb == Watch }
 
 // manager is the field manager that the server gives the request.
 func (r *Request) manager() string {

@@ -1,0 +1,193 @@
+// Package reads keeps what a reconcile read, and finds in that what the cache lacked and what others
+// had changed.
+package reads
+
+import (
+	"slices"
+	"time"
+
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/object"
+	"github.com/reconciletrace/reconciletrace/internal/outcome"
+	"github.com/reconciletrace/reconciletrace/internal/redact"
+	"github.com/reconciletrace/reconciletrace/model"
+)
+
+const (
+	maxLines = 64
+	// maxNotes bounds each list of notes.
+	maxNotes = 16
+	// maxSeen bounds the objects that a key remembers from one reconcile to the next, and seenBytes
+	// the copies among them.
+	maxSeen   = 32
+	seenBytes = 1 << 20
+)
+
+// Read is a Get or a List.
+type Read struct {
+	Verb string
+	GVK  kschema.GroupVersionKind
+	Key  types.NamespacedName
+	// List holds a list's options.
+	List *client.ListOptions
+	// Count is the number of objects read. Fewer may be kept.
+	Count int
+
+	// What the cache may lack of our own writes: to the object of a Get, or to the kind of a List.
+	awaits outcome.Unseen
+	unseen map[types.NamespacedName]outcome.Unseen
+}
+
+// Expect looks up our own writes before a cached read, since the cache may catch up just after it.
+func (r *Read) Expect(log *outcome.Log, feed *history.Feed) {
+	if r.Verb == model.List {
+		r.unseen = log.UnseenBy(feed)
+	} else {
+		r.awaits = log.UnseenFor(r.GVK, r.Key)
+	}
+}
+
+// Set is one reconcile's reads. The zero value is empty.
+type Set struct {
+	Notes model.ReconcileNotes
+
+	lines []byte
+	count int
+	seen  []seen
+	// copied is the bytes of the copies in seen.
+	copied int
+}
+
+// seen is one object as a reconcile first read it and as it last saw it. They are diffed only when a
+// later reconcile that did something finds the object changed. One with no name stands for a list.
+type seen struct {
+	gvk kschema.GroupVersionKind
+	key types.NamespacedName
+	// first and last are unknown where the object was not found.
+	first, last history.Version
+	// read is false where the reconcile wrote the object without reading it.
+	read bool
+	// lost is true where there was no room for the object.
+	lost bool
+}
+
+// Lines gives the reads so far, as a span holds them.
+func (s *Set) Lines() model.Reads {
+	if s.count > maxLines {
+		return model.Reads(model.Read{Verb: model.More, Count: s.count - maxLines}.Append(s.lines))
+	}
+	return model.Reads(s.lines)
+}
+
+// Add notes a read and what it found.
+func (s *Set) Add(read *Read, found []history.Version) {
+	if s.count++; s.count <= maxLines {
+		line := model.Read{Verb: read.Verb, Kind: read.GVK.Kind, Namespace: object.Clip(read.Key.Namespace), Name: object.Clip(read.Key.Name), Count: read.Count}
+		if read.List != nil {
+			line.Selector = object.Clip(redact.Selector(read.List.LabelSelector, read.List.FieldSelector))
+		} else if len(found) > 0 {
+			line.Version = found[0].ResourceVersion()
+		}
+		const usual = 256
+		s.lines = line.Append(slices.Grow(s.lines, max(0, usual-len(s.lines))))
+	}
+	if len(found) == 0 || read.List != nil {
+		s.see(read.GVK, read.Key, history.Version{}, true)
+	}
+	for _, version := range found {
+		s.see(read.GVK, client.ObjectKeyFromObject(version.Object), version, true)
+	}
+}
+
+// Wrote notes a write's response.
+func (s *Set) Wrote(gvk kschema.GroupVersionKind, response history.Version) {
+	s.see(gvk, client.ObjectKeyFromObject(response.Object), response, false)
+}
+
+func (s *Set) see(gvk kschema.GroupVersionKind, key types.NamespacedName, version history.Version, read bool) {
+	known := find(s.seen, gvk, key)
+	switch {
+	case known == nil && len(s.seen) < maxSeen:
+		s.seen = append(s.seen, seen{gvk: gvk, key: key, first: version, read: read})
+		known = &s.seen[len(s.seen)-1]
+	case known == nil || known.lost || known.last.Known() && !history.Older(known.last.ResourceVersion(), version.ResourceVersion()):
+		return
+	}
+	if bytes := version.Bytes(); s.copied+bytes <= seenBytes {
+		known.last, s.copied = version, s.copied+bytes
+	} else {
+		*known = seen{gvk: gvk, key: key, lost: true}
+	}
+}
+
+func find(all []seen, gvk kschema.GroupVersionKind, key types.NamespacedName) *seen {
+	for i := range all {
+		if s := &all[i]; s.key == key && s.gvk == gvk {
+			return s
+		}
+	}
+	return nil
+}
+
+// NoteChild keeps track of the children whose status is behind their generation.
+func (s *Set) NoteChild(kind kschema.GroupKind, child client.Object) {
+	// Only of the built-in workloads is it known that a missing observedGeneration is still to come.
+	workload := kind.Group == "apps" && child.GetGeneration() > 0
+	if child.GetGeneration() < 2 && !workload {
+		return
+	}
+	s.Notes.Lagging = slices.DeleteFunc(s.Notes.Lagging, func(known model.Lagging) bool { return known.Object.UID == string(child.GetUID()) })
+	if state := object.State(child); state.Behind() || workload && state.Observed == 0 && !object.IsMetadataOnly(child) {
+		s.Notes.Lagging = appendNote(s.Notes.Lagging, model.Lagging{Object: new(object.Identify(kind, child)), State: state})
+	}
+}
+
+// NoteFinalizers says whose the finalizers of the reconcile's own object are.
+func (s *Set) NoteFinalizers(log *outcome.Log, own history.Version) {
+	for _, name := range own.Object.GetFinalizers() {
+		s.Notes.Finalizers = appendNote(s.Notes.Finalizers, log.Finalizer(name, own))
+	}
+}
+
+// NoteMissed finds the writes of ours that a cached read, made at the given time, did not show.
+func (s *Set) NoteMissed(read *Read, feed *history.Feed, found []history.Version, at time.Time) {
+	check := func(w outcome.Unseen, saw history.Version) {
+		if !w.MissingFrom(feed, saw.Object) {
+			return
+		}
+		written := object.Named(read.GVK.GroupKind(), w.Key)
+		written.UID = w.UID
+		s.Notes.Missed = appendNote(s.Notes.Missed, model.Missed{
+			Read: read.Verb, Object: &written, Saw: saw.ResourceVersion(), Verb: w.Verb, Wrote: w.Version, Write: *w.Cause(), Lag: at.Sub(w.At),
+		})
+	}
+	if read.awaits.Logged != nil {
+		check(read.awaits, append(found, history.Version{})[0])
+	}
+	if len(read.unseen) == 0 {
+		return
+	}
+	for _, version := range found {
+		key := client.ObjectKeyFromObject(version.Object)
+		if w, ok := read.unseen[key]; ok {
+			check(w, version)
+			delete(read.unseen, key)
+		}
+	}
+	for _, w := range read.unseen {
+		if len(found) == read.Count && w.BelongsIn(read.List) {
+			check(w, history.Version{})
+		}
+	}
+}
+
+func appendNote[T any](notes []T, note T) []T {
+	if len(notes) >= maxNotes {
+		return notes
+	}
+	return append(notes, note)
+}

@@ -1,0 +1,215 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"go.opentelemetry.io/otel/trace"
+)
+
+// linker joins spans to their parents and keys.
+type linker struct {
+	*Recording
+	traces     map[trace.TraceID]*traceOf
+	reconciles map[trace.SpanID]*Reconcile
+	keys       map[keyName]*Key
+}
+
+type keyName struct {
+	process                           *Process
+	controller, kind, namespace, name string
+}
+
+// traceOf is one trace of a rollout.
+type traceOf struct {
+	rollout *Rollout
+	// rooted is true where the trace's own root span is there. It then says which period it covers,
+	// and lacks counts down from the reconciles, or from outside the writes, that it claims.
+	rooted bool
+	covers Period
+	lacks  int64
+}
+
+func link(r *Recording, s Spans) map[trace.TraceID]*traceOf {
+	l := linker{r, make(map[trace.TraceID]*traceOf, len(s.Rollouts)), make(map[trace.SpanID]*Reconcile, len(r.Reconciles)), map[keyName]*Key{}}
+	for _, root := range s.Rollouts {
+		l.addRoot(root)
+	}
+	for i := range r.Reconciles {
+		l.addReconcile(i)
+	}
+	for i := range r.Calls {
+		l.addCall(i)
+	}
+	addSteps(&l, s.Pending, func(s *Steps) *[]*Pending { return &s.Pending })
+	addSteps(&l, s.Actions, func(s *Steps) *[]*Action { return &s.Actions })
+	addSteps(&l, s.Schedules, func(s *Steps) *[]*Schedule { return &s.Schedules })
+	for _, stall := range r.Stalls {
+		if stall.Key = l.key(stall.Process, stall.Controller, "", stall.Object); !stall.Queued {
+			stall.Reconcile = l.parent(&stall.Span)
+		}
+	}
+	for _, informer := range r.Informers {
+		informer.Key = l.key(informer.Process, "", "", &Object{})
+	}
+	for _, event := range r.Filtered {
+		event.Key = l.key(event.Process, "", "", &Object{})
+	}
+	for _, reconcile := range r.Reconciles {
+		if !l.traces[reconcile.TraceID].rooted {
+			reconcile.Rollout.standInForRoot(reconcile)
+		}
+	}
+	slices.SortStableFunc(r.Rollouts, func(a, b *Rollout) int { return cmp.Compare(a.Start, b.Start) })
+	for i, rollout := range r.Rollouts {
+		rollout.Key.Rollouts = appendFrom(rollout.Key.Rollouts, r.Rollouts, i)
+	}
+	return l.traces
+}
+
+func (l *linker) key(process *Process, controller, kind string, object *Object) *Key {
+	name := keyName{process, controller, kind, object.Namespace, object.Name}
+	key := l.keys[name]
+	if key == nil {
+		key = &Key{Process: process, Controller: controller, Kind: kind, Namespace: object.Namespace, Name: object.Name}
+		l.keys[name], l.Keys = key, append(l.Keys, key)
+	}
+	return key
+}
+
+// rolloutOf returns the rollout that began with a trace, and adds fresh as that if there is none.
+func (l *linker) rolloutOf(firstTrace string, own trace.TraceID, fresh func() *Rollout) *Rollout {
+	first := own
+	if id, err := trace.TraceIDFromHex(firstTrace); firstTrace != "" && err == nil {
+		first = id
+	}
+	if l.traces[first] == nil {
+		l.traces[first] = &traceOf{rollout: fresh()}
+		l.Rollouts = append(l.Rollouts, l.traces[first].rollout)
+	}
+	if l.traces[own] == nil {
+		l.traces[own] = &traceOf{rollout: l.traces[first].rollout}
+	}
+	return l.traces[own].rollout
+}
+
+func (l *linker) addRoot(root *Rollout) {
+	process, claimed := root.Process, root.Counts.Reconciles
+	if root.External {
+		process.External, claimed = true, root.Counts.Writes
+		root.Key = l.key(process, "", root.Object.Kind, root.Object)
+	} else {
+		root.Key = l.key(process, root.Controller, "", root.Object)
+	}
+	covers := Period{root.Start, root.End}
+	if root.Stopped {
+		process.Stopped, covers.To = max(process.Stopped, root.End), Forever
+	}
+	rollout := l.rolloutOf(root.FirstTrace, root.TraceID, func() *Rollout { return root })
+	*l.traces[root.TraceID] = traceOf{rollout, true, covers, claimed}
+	if rollout != root {
+		rollout.carryOn(root)
+	}
+	rollout.Rootless = rollout.Continued
+}
+
+// carryOn merges the root of a later trace.
+func (r *Rollout) carryOn(root *Rollout) {
+	r.End = max(r.End, root.End)
+	// A last trace that did nothing means that the ones before it had done all the work.
+	if r.Ending = root.Ending; r.Ending == Idle {
+		r.Ending = Converged
+	}
+	r.Continued, r.Stopped, r.Queued, r.Left = root.Continued, root.Stopped, root.Queued, root.Left
+	r.Counts.Add(root.Counts)
+}
+
+func (l *linker) addReconcile(i int) {
+	r := l.Reconciles[i]
+	r.Notes, r.Steps, l.reconciles[r.ID] = cmp.Or(r.Notes, &noReconcileNotes), &noSteps, r
+	r.Key = l.key(r.Process, r.Controller, "", r.Object)
+	r.Rollout = l.rolloutOf(r.FirstTrace, r.TraceID, func() *Rollout {
+		return &Rollout{
+			Span:       Span{TraceID: r.TraceID, ID: r.Parent, Process: r.Process, Key: r.Key},
+			FirstTrace: cmp.Or(r.FirstTrace, r.TraceID.String()), Controller: r.Controller, Object: r.Object, Ending: Idle, Rootless: true,
+		}
+	})
+	l.traces[r.TraceID].lacks--
+	r.Rollout.Reconciles, r.Key.Reconciles = appendFrom(r.Rollout.Reconciles, l.Reconciles, i), appendFrom(r.Key.Reconciles, l.Reconciles, i)
+}
+
+// standInForRoot does for a reconcile what its missing root span would have done.
+func (r *Rollout) standInForRoot(reconcile *Reconcile) {
+	stretch(&r.Start, &r.End, reconcile.Start.Add(-reconcile.QueueWait), reconcile.End)
+	r.Counts.Add(Counts{Reconciles: 1, Actions: int64(len(reconcile.Steps.Actions))})
+	for _, call := range reconcile.Calls {
+		r.Counts.AddCall(call)
+	}
+	if r.Object.UID == "" && reconcile.Object.Kind != "" {
+		r.Object = reconcile.Object
+	}
+	if r.Rootless && (r.Counts.Writes > 0 || reconcile.Steps != &noSteps || !reconcile.Succeeded()) {
+		r.Ending = Unsettled
+	}
+}
+
+func (l *linker) parent(s *Span) *Reconcile {
+	if r := l.reconciles[s.Parent]; r != nil && r.TraceID == s.TraceID {
+		return r
+	}
+	return nil
+}
+
+// enclosing finds the reconcile above s. An action, or a span of the operator's own that is not in
+// the recording, may lie between; but a trace's reconciles are of one key, so they never overlap.
+func (l *linker) enclosing(s *Span) *Reconcile {
+	if r := l.parent(s); r != nil || l.traces[s.TraceID] == nil {
+		return r
+	}
+	reconciles := l.traces[s.TraceID].rollout.Reconciles
+	after := sort.Search(len(reconciles), func(i int) bool { return reconciles[i].Start > s.Start })
+	if after > 0 && reconciles[after-1].End >= s.Start {
+		return reconciles[after-1]
+	}
+	return nil
+}
+
+func (l *linker) addCall(i int) {
+	call := l.Calls[i]
+	call.Notes = cmp.Or(call.Notes, &noCallNotes)
+	if r := l.enclosing(&call.Span); r != nil {
+		call.Reconcile, call.Rollout, r.Calls = r, r.Rollout, appendFrom(r.Calls, l.Calls, i)
+	} else if t := l.traces[call.TraceID]; t != nil {
+		if call.Rollout = t.rollout; t.rollout.External && call.IsWrite() && !call.DryRun {
+			t.lacks--
+		}
+	}
+	if call.Rollout == nil {
+		call.Key = l.key(call.Process, "", "", &Object{})
+		return
+	}
+	call.Key, call.Rollout.Calls = call.Rollout.Key, appendFrom(call.Rollout.Calls, l.Calls, i)
+}
+
+func addSteps[R interface {
+	Record
+	comparable
+}](l *linker, steps []R, list func(*Steps) *[]R) {
+	for i, step := range steps {
+		if r := l.enclosing(step.AsSpan()); r != nil {
+			if r.Steps == &noSteps {
+				r.Steps = &Steps{}
+			}
+			step.AsSpan().Key, *list(r.Steps) = r.Key, appendFrom(*list(r.Steps), steps, i)
+		}
+	}
+}
+
+// appendFrom adds all[i] to list. While list is a run of all, as one worker's spans are, it takes no memory.
+func appendFrom[P comparable](list, all []P, i int) []P {
+	if from := i - len(list); len(list) == 0 || all[from] == list[0] {
+		return all[from : i+1 : i+1]
+	}
+	return append(list, all[i])
+}
