@@ -25,7 +25,7 @@ func (b *builder) newPart() source.Handler {
 	return p.add
 }
 
-func (b *builder) process(id, service string) *model.Process {
+func (b *builder) process(id, service string, format int) *model.Process {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	key := [2]string{id, service}
@@ -33,7 +33,7 @@ func (b *builder) process(id, service string) *model.Process {
 		b.processes = map[[2]string]*model.Process{}
 	}
 	if b.processes[key] == nil {
-		b.processes[key] = &model.Process{ID: id, Service: service}
+		b.processes[key] = &model.Process{ID: id, Service: service, Format: format}
 	}
 	return b.processes[key]
 }
@@ -52,6 +52,10 @@ func (b *builder) build(notes []string) *model.Recording {
 	s.Stalls = gather(b.parts, func(p *part) *slab[model.Stall] { return &p.stalls })
 	s.Informers = gather(b.parts, func(p *part) *slab[model.Informer] { return &p.informers })
 	s.Filtered = gather(b.parts, func(p *part) *slab[model.Filtered] { return &p.filtered })
+	s.Reports = gather(b.parts, func(p *part) *slab[model.Report] { return &p.reports })
+	s.Waits = gather(b.parts, func(p *part) *slab[model.Wait] { return &p.waits })
+	s.WatchFailures = gather(b.parts, func(p *part) *slab[model.WatchFailure] { return &p.failures })
+	s.Started = gather(b.parts, func(p *part) *slab[model.Started] { return &p.started })
 	s.Dropped = gather(b.parts, func(p *part) *slab[model.Dropped] { return &p.dropped })
 	s.Stopped = gather(b.parts, func(p *part) *slab[model.Stopped] { return &p.stopped })
 	foreign := gather(b.parts, func(p *part) *slab[model.Span] { return &p.foreign })

@@ -13,10 +13,15 @@ import (
 	"github.com/reconciletrace/reconciletrace/model"
 )
 
-// testdata/format-1 is a run of rtrace demo. It is never made again: if this test fails, the
+// Each folder of testdata is a run of rtrace demo. It is never made again: if this test fails, the
 // schema has changed in a way that needs a new Version and a migration.
-func TestFormat1OpensWhole(t *testing.T) {
-	sources := []string{"testdata/format-1"}
+func TestEachFormatOpensWhole(t *testing.T) {
+	for version := 1; version <= schema.Version; version++ {
+		opensWhole(t, fmt.Sprint("testdata/format-", version))
+	}
+}
+
+func opensWhole(t *testing.T, sources ...string) {
 	r, err := collector.Load(t.Context(), sources, collector.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -33,6 +38,14 @@ func TestFormat1OpensWhole(t *testing.T) {
 	count := func(record model.Record) { spans, attributes = spans+1, attributes+len(schema.Attributes(record)) }
 	for _, c := range r.Rollouts {
 		count(c)
+		for _, wait := range c.Waits {
+			count(wait)
+		}
+		for _, report := range c.Reports {
+			if report.ID != c.ID {
+				count(report)
+			}
+		}
 		for _, reconcile := range c.Reconciles {
 			count(reconcile)
 			for _, call := range reconcile.Calls {
@@ -43,6 +56,12 @@ func TestFormat1OpensWhole(t *testing.T) {
 	}
 	for _, f := range r.Filtered {
 		count(f)
+	}
+	for _, p := range r.Processes {
+		if p.Format > 1 {
+			count(p.Started)
+			count(&model.Stopped{Reconciles: 1, Latest: []int64{1}}) // The model keeps only what follows from it.
+		}
 	}
 	if spans != r.Spans || int64(attributes) != inFile.Load() || len(r.Notes) > 0 {
 		t.Errorf("the model holds %d of %d spans and %d of %d attributes; notes %q", spans, r.Spans, attributes, inFile.Load(), r.Notes)

@@ -16,7 +16,7 @@ processors:
 
   tail_sampling:
     # Counted from a trace's first span. Its root, which says how it ended, comes last: up to
-    # five minutes later, when the operator caps the trace.
+    # five minutes later, when the operator caps the trace. One that waits for longer is kept as slow.
     decision_wait: ${env:RTRACE_DECISION_WAIT:-6m}
     # The traces that begin during one wait. Beyond this the oldest are lost undecided.
     num_traces: ${env:RTRACE_WAITING_TRACES:-200000}
@@ -29,14 +29,14 @@ processors:
         status_code: {status_codes: [ERROR]}
       - name: unsettled-or-lost-write
         type: string_attribute
-        string_attribute: {key: rtrace.outcome, values: [unsettled, conflict, discarded, unknown]}
+        string_attribute: {key: rtrace.outcome, values: [unsettled, failed, superseded, conflict, discarded, unknown]}
       - name: slow
         type: latency
         latency:
           threshold_ms: ${env:RTRACE_SLOW_MS:-10000}
       - name: warnings
         type: string_attribute
-        string_attribute: {key: rtrace.type, values: [stall, informer, dropped, stopped]}
+        string_attribute: {key: rtrace.type, values: [stall, informer, watch-failure, started, dropped, stopped]}
       # The traces of a convergence that outgrew one, however short the last of them is.
       - name: continued
         type: ottl_condition

@@ -16,6 +16,7 @@ type part struct {
 	builder *builder
 	decoder schema.Decoder
 	process *model.Process
+	format  int
 
 	roots      slab[model.Rollout]
 	reconciles slab[model.Reconcile]
@@ -26,6 +27,10 @@ type part struct {
 	stalls     slab[model.Stall]
 	informers  slab[model.Informer]
 	filtered   slab[model.Filtered]
+	reports    slab[model.Report]
+	waits      slab[model.Wait]
+	failures   slab[model.WatchFailure]
+	started    slab[model.Started]
 	dropped    slab[model.Dropped]
 	stopped    slab[model.Stopped]
 	foreign    slab[model.Span]
@@ -41,10 +46,10 @@ func (p *part) add(s *source.Span) error {
 		p.foreign.keep()
 		return nil
 	}
-	if err := checkVersion(s); err != nil {
+	var err error
+	if p.format, err = formatOf(s); err != nil {
 		return err
 	}
-	var err error
 	switch model.Type(spanType) {
 	case model.TypeRollout:
 		err = decode(p, &p.roots, s)
@@ -64,6 +69,14 @@ func (p *part) add(s *source.Span) error {
 		err = decode(p, &p.informers, s)
 	case model.TypeFiltered:
 		err = decode(p, &p.filtered, s)
+	case model.TypeReport:
+		err = decode(p, &p.reports, s)
+	case model.TypeWait:
+		err = decode(p, &p.waits, s)
+	case model.TypeWatchFailure:
+		err = decode(p, &p.failures, s)
+	case model.TypeStarted:
+		err = decode(p, &p.started, s)
 	case model.TypeDropped:
 		err = decode(p, &p.dropped, s)
 	case model.TypeStopped:
@@ -109,18 +122,19 @@ func spanOf(s *source.Span) model.Span {
 	return model.Span{TraceID: s.TraceID, ID: s.ID, Parent: s.Parent, Start: start, End: start.Add(duration)}
 }
 
-func checkVersion(s *source.Span) error {
+func formatOf(s *source.Span) (int, error) {
 	text := source.Find(s.Resource, schema.VersionKey)
 	if text == nil && string(s.ScopeName) == schema.ScopeName { // under an operator's own TracerProvider
 		text = s.ScopeVersion
 	}
 	if len(text) == 0 {
-		return nil
+		return schema.Version, nil
 	}
-	if version, err := strconv.Atoi(string(text)); err != nil || version > schema.Version {
-		return fmt.Errorf("recorded in format %.20q, and this rtrace reads format %d; install a newer rtrace", text, schema.Version)
+	version, err := strconv.Atoi(string(text))
+	if err != nil || version > schema.Version {
+		return 0, fmt.Errorf("recorded in format %.20q, and this rtrace reads format %d; install a newer rtrace", text, schema.Version)
 	}
-	return nil
+	return version, nil
 }
 
 func (p *part) processOf(s *source.Span) *model.Process {
@@ -129,7 +143,7 @@ func (p *part) processOf(s *source.Span) *model.Process {
 		id = source.Find(s.Resource, schema.ProcessKey)
 	}
 	if p.process == nil || p.process.ID != string(id) || p.process.Service != string(service) {
-		p.process = p.builder.process(string(id), string(service))
+		p.process = p.builder.process(string(id), string(service), p.format)
 	}
 	return p.process
 }

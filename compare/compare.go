@@ -45,6 +45,8 @@ type Row struct {
 	// P is the two-sided p-value of the Mann-Whitney U test, adjusted for the number of rows.
 	P       float64 `json:"p"`
 	Verdict Verdict `json:"verdict"`
+	// StopsFinishing is true where the verdict is Worse because rollouts no longer finish.
+	StopsFinishing bool `json:"stopsFinishing,omitempty"`
 	// Doubt says why Verdict is Unknown.
 	Doubt string `json:"doubt,omitempty"`
 }
@@ -57,7 +59,8 @@ func Recordings(before, after *model.Recording) Result {
 	kindOf := kindNamer(before, after)
 	gaps := append(gapWarnings("before", before), gapWarnings("after", after)...)
 	result := Result{Gaps: len(gaps) > 0}
-	result.Kinds = pair(kinds(before, kindOf), kinds(after, kindOf))
+	ownWork := neverReady(kindOf, before, after)
+	result.Kinds = pair(kinds(before, kindOf, ownWork), kinds(after, kindOf, ownWork))
 	result.Spans = pair(spans(before), spans(after))
 	judge(result.Kinds, result.Gaps)
 	judge(result.Spans, result.Gaps)
@@ -67,13 +70,14 @@ func Recordings(before, after *model.Recording) Result {
 }
 
 // Describe gives the figures of a single recording, the busiest first.
-func Describe(rec *model.Recording) (convergences, spanNames []Sample) {
+func Describe(rec *model.Recording) (rollouts, spanNames []Sample) {
 	sorted := func(samples map[string]Sample) []Sample {
 		return slices.SortedFunc(maps.Values(samples), func(a, b Sample) int {
 			return cmp.Or(cmp.Compare(b.busy(), a.busy()), cmp.Compare(a.Name, b.Name))
 		})
 	}
-	return sorted(kinds(rec, kindNamer(rec))), sorted(spans(rec))
+	kindOf := kindNamer(rec)
+	return sorted(kinds(rec, kindOf, neverReady(kindOf, rec))), sorted(spans(rec))
 }
 
 func pair(before, after map[string]Sample) []Row {
@@ -133,6 +137,9 @@ func sampleWarnings(rows []Row) (warnings []string) {
 				"%s: thin samples, %d before and %d after. A verdict needs 4 a side and a 95%% interval needs 6.",
 				row.Name, before.N, after.N))
 		}
+		if row.After.OwnWork {
+			warnings = append(warnings, row.Name+": timed to the operator's last work, and not until ready. Its children never got ready, as in envtest, or one recording is in format 1.")
+		}
 		if before.Unfinished+after.Unfinished > 0 {
 			warnings = append(warnings, fmt.Sprintf(
 				"%s: %d of %d before and %d of %d after never finished. Each counts as longer than the time it was watched.",
@@ -150,7 +157,7 @@ func vantageWarnings(before, after *model.Recording) []string {
 	case outside(before) != outside(after):
 		return []string{"Only one side was recorded from outside, where less of a convergence is visible. Record both the same way."}
 	case outside(before):
-		return []string{`Recorded from outside: reconciles, actions, queue wait and backoff are not visible, and their time is under "other".`}
+		return []string{`Recorded from outside: reconciles, actions, queue wait, backoff and timers are not visible, and their time is under "other".`}
 	}
 	return nil
 }

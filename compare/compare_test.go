@@ -17,7 +17,9 @@ import (
 
 func at(ms float64) model.Time { return model.Time(ms * float64(time.Millisecond)) }
 
-func span(from, to float64) model.Span { return model.Span{Start: at(from), End: at(to)} }
+func span(from, to float64) model.Span {
+	return model.Span{Start: at(from), End: at(to), Process: &model.Process{}}
+}
 
 // rollouts makes a convergence of each length in milliseconds. A negative one never finished.
 func rollouts(lengths ...float64) *model.Recording {
@@ -61,8 +63,8 @@ func TestVerdicts(t *testing.T) {
 		{"three a side", around(200, 3), around(900, 3), Unknown, "no verdict (too few)", "thin samples"},
 		{"one a side", []float64{200}, []float64{900}, Unknown, "no verdict (too few)", "thin samples"},
 		{"stuck before", around(-5000, 6), around(200, 6), Better, "at least 25.0× sooner (p=0.002)", "6 of 6 before"},
-		{"stuck after", around(200, 6), around(-5000, 6), Worse, "at least 25.0× slower (p=0.002)", "6 of 6 after"},
-		{"cut short is no gain", around(200, 6), around(-10, 6), Unknown, "no verdict (unfinished)", "never finished"},
+		{"stuck after", around(200, 6), around(-5000, 6), Worse, "6 of 6 no longer finish, against 0 of 6", "6 of 6 after"},
+		{"cut short is no gain", around(200, 6), around(-10, 6), Worse, "6 of 6 no longer finish, against 0 of 6", "never finished"},
 		{"cut short is no loss", around(-10, 6), around(200, 6), Unknown, "no verdict (unfinished)", "never finished"},
 		{"stuck on both sides", around(-9000, 6), around(-1000, 6), Unknown, "no verdict (unfinished)", "never finished"},
 		{"nothing after", around(200, 6), nil, Unknown, "no verdict (only before)", "No kind of convergence"},
@@ -229,7 +231,7 @@ func TestRecordedFromOutside(t *testing.T) {
 	result := Recordings(record(900, model.Conflict), record(100, model.Applied))
 	update := result.Spans[0]
 	if result.Verdict != Better || result.Kinds[0].After.Split.API != 10*time.Millisecond ||
-		update.Name != "update Pod" || update.Before.Counts.Conflicts != 6 || update.After.Counts.Conflicts != 0 ||
+		result.Kinds[0].After.share(Part{Name: "backoff"}) != "unknown" || update.Name != "update Pod" || update.Before.Counts.Conflicts != 6 || update.After.Counts.Conflicts != 0 ||
 		!slices.ContainsFunc(result.Warnings, func(w string) bool { return strings.Contains(w, "from outside") }) {
 		t.Errorf("got %+v", result)
 	}

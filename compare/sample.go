@@ -15,10 +15,18 @@ type Sample struct {
 	Counts Counts `json:"counts"`
 	// Split divides the mean time of a convergence. It is zero for a span name.
 	Split Split `json:"split,omitzero"`
+	// Unknown names the figures and the parts of Split that the recording cannot show.
+	Unknown []string `json:"unknown,omitempty"`
+	// Stuck counts the rollouts that failed, or ended on a lasting failure.
+	Stuck int `json:"stuck,omitempty"`
+	// OwnWork is true where the times run to the operator's last work, and not until ready.
+	OwnWork bool `json:"ownWork,omitempty"`
 }
 
-// busy leaves out "other", so that a kind that only waits for another is listed after it.
-func (s Sample) busy() time.Duration { return s.Time.Total - s.Split.Other*time.Duration(s.Time.N) }
+// busy leaves out waiting, so that a kind that only waits for another is listed after it.
+func (s Sample) busy() time.Duration {
+	return s.Time.Total - (s.Split.Other+s.Split.Children)*time.Duration(s.Time.N)
+}
 
 // Counts are totals over a Sample.
 type Counts struct {
@@ -33,13 +41,13 @@ type Counts struct {
 // tally collects samples by name.
 type tally map[string]*Sample
 
-func (t tally) observe(name string, span *model.Span, unfinished bool) *Sample {
+func (t tally) observe(name string, took time.Duration, unfinished bool) *Sample {
 	sample := t[name]
 	if sample == nil {
 		sample = &Sample{Name: name}
 		t[name] = sample
 	}
-	sample.Time.times = append(sample.Time.times, Estimate{max(0, span.Duration()), unfinished})
+	sample.Time.times = append(sample.Time.times, Estimate{max(0, took), unfinished})
 	return sample
 }
 
@@ -54,15 +62,20 @@ func (t tally) samples() map[string]Sample {
 }
 
 // kinds leaves idle convergences out: a resync of a thousand objects would bury six rollouts.
-func kinds(rec *model.Recording, kindOf func(*model.Rollout) string) map[string]Sample {
+func kinds(rec *model.Recording, kindOf func(*model.Rollout) string, ownWork map[string]bool) map[string]Sample {
 	t := tally{}
 	actedOn := map[model.Object]bool{}
 	for _, c := range rec.Rollouts {
 		if c.Ending == model.Idle {
 			continue
 		}
-		sample := t.observe(kindOf(c), &c.Span, c.Ending == model.Unsettled)
-		sample.Split.add(splitOf(c))
+		kind := kindOf(c)
+		took, unfinished := timeOf(c, ownWork[kind])
+		sample := t.observe(kind, took, unfinished)
+		sample.Split.add(splitUntil(c, c.Start.Add(took)))
+		if sample.OwnWork, sample.Unknown = ownWork[kind], unknownOf(c); isStuck(c) {
+			sample.Stuck++
+		}
 		clear(actedOn)
 		for _, reconcile := range c.Reconciles {
 			for _, action := range reconcile.Steps.Actions {
@@ -76,6 +89,16 @@ func kinds(rec *model.Recording, kindOf func(*model.Rollout) string) map[string]
 		sample.Counts.Conflicts += c.Counts.Conflicts
 	}
 	return t.samples()
+}
+
+func unknownOf(r *model.Rollout) (unknown []string) {
+	if r.External {
+		unknown = []string{"reconciles", "actions", "actions per object", "action", "queue wait", "backoff", "timers"}
+	}
+	if r.Process.Format == 1 {
+		unknown = append(unknown, "children")
+	}
+	return unknown
 }
 
 // kindNamer names a convergence by its object's kind, so that a renamed controller still pairs up.
@@ -100,7 +123,7 @@ func kindNamer(recs ...*model.Recording) func(*model.Rollout) string {
 		if c.Object.Kind != "" && shared[c.Object.Kind] {
 			name += " by " + c.Controller
 		}
-		if c.Ending == model.Deleted || slices.ContainsFunc(c.Reconciles, func(p *model.Reconcile) bool { return p.State.Deleting }) {
+		if c.Ending == model.Deleted || c.Left == model.LeftDeleting || slices.ContainsFunc(c.Reconciles, func(p *model.Reconcile) bool { return p.State.Deleting }) {
 			name += " (deletion)"
 		}
 		return name
@@ -114,27 +137,27 @@ func spans(rec *model.Recording) map[string]Sample {
 		if reconcile.Rollout != nil && reconcile.Rollout.Ending == model.Idle {
 			name += " (idle)"
 		}
-		counts := &t.observe(name, &reconcile.Span, false).Counts
+		counts := &t.observe(name, reconcile.Duration(), false).Counts
 		counts.Reconciles++
 		for _, call := range reconcile.Calls {
 			counts.addCall(call)
 		}
 		counts.Actions += int64(len(reconcile.Steps.Actions))
 		for _, step := range reconcile.Steps.Actions {
-			t.observe(step.SpanName(), &step.Span, false).Counts.Actions++
+			t.observe(step.SpanName(), step.Duration(), false).Counts.Actions++
 		}
 		for _, step := range reconcile.Steps.Pending {
-			t.observe(step.SpanName(), &step.Span, false)
+			t.observe(step.SpanName(), step.Duration(), false)
 		}
 		for _, step := range reconcile.Steps.Schedules {
-			t.observe(step.SpanName(), &step.Span, false)
+			t.observe(step.SpanName(), step.Duration(), false)
 		}
 	}
 	for _, call := range rec.Calls {
-		t.observe(call.SpanName(), &call.Span, false).Counts.addCall(call)
+		t.observe(call.SpanName(), call.Duration(), false).Counts.addCall(call)
 	}
 	for _, informer := range rec.Informers {
-		t.observe(informer.SpanName(), &informer.Span, false)
+		t.observe(informer.SpanName(), informer.Duration(), false)
 	}
 	return t.samples()
 }

@@ -15,7 +15,10 @@ type Split struct {
 	API       time.Duration `json:"apiNs"`
 	QueueWait time.Duration `json:"queueWaitNs"`
 	Backoff   time.Duration `json:"backoffNs"`
-	// Other is the reconciler's own code, and waiting for an event or a timer.
+	// Children is the wait for other objects to get ready, and Timer that for a RequeueAfter besides.
+	Children time.Duration `json:"childrenNs"`
+	Timer    time.Duration `json:"timerNs"`
+	// Other is the reconciler's own code, and waiting for an event.
 	Other time.Duration `json:"otherNs"`
 }
 
@@ -27,16 +30,16 @@ type Part struct {
 
 // Parts lists s in the order in which it is shown.
 func (s Split) Parts() []Part {
-	return []Part{{"action", s.Action}, {"API", s.API}, {"queue wait", s.QueueWait}, {"backoff", s.Backoff}, {"other", s.Other}}
+	return []Part{{"action", s.Action}, {"API", s.API}, {"queue wait", s.QueueWait}, {"backoff", s.Backoff}, {"children", s.Children}, {"timers", s.Timer}, {"other", s.Other}}
 }
 
 func (s *Split) add(t Split) {
-	*s = Split{s.Action + t.Action, s.API + t.API, s.QueueWait + t.QueueWait, s.Backoff + t.Backoff, s.Other + t.Other}
+	*s = Split{s.Action + t.Action, s.API + t.API, s.QueueWait + t.QueueWait, s.Backoff + t.Backoff, s.Children + t.Children, s.Timer + t.Timer, s.Other + t.Other}
 }
 
 func (s Split) over(count int) Split {
 	n := time.Duration(count)
-	return Split{s.Action / n, s.API / n, s.QueueWait / n, s.Backoff / n, s.Other / n}
+	return Split{s.Action / n, s.API / n, s.QueueWait / n, s.Backoff / n, s.Children / n, s.Timer / n, s.Other / n}
 }
 
 // activity is something that goes on during a convergence. Where several do, the first here counts.
@@ -47,11 +50,16 @@ const (
 	calling
 	reconciling
 	queued
+	waiting
 	backingOff
+	timing
 	resting
 )
 
-func splitOf(c *model.Rollout) Split {
+// SplitOf says where a rollout's time went.
+func SplitOf(rollout *model.Rollout) Split { return splitUntil(rollout, rollout.End) }
+
+func splitUntil(c *model.Rollout, end model.Time) Split {
 	type edge struct {
 		at    model.Time
 		what  activity
@@ -59,7 +67,7 @@ func splitOf(c *model.Rollout) Split {
 	}
 	edges := make([]edge, 0, 2+2*len(c.Calls)+6*len(c.Reconciles))
 	during := func(what activity, from, to model.Time) {
-		if from, to = max(from, c.Start), min(to, c.End); from < to {
+		if from, to = max(from, c.Start), min(to, end); from < to {
 			edges = append(edges, edge{from, what, 1}, edge{to, what, -1})
 		}
 	}
@@ -67,7 +75,18 @@ func splitOf(c *model.Rollout) Split {
 	for _, call := range c.Calls {
 		during(calling, call.Start, call.End)
 	}
+	for _, wait := range c.Waits {
+		if len(wait.Chain) > 0 && wait.Chain[0].Condition != model.Absent {
+			during(waiting, wait.Start, wait.End)
+		}
+	}
 	for i, reconcile := range c.Reconciles {
+		if next := end; reconcile.Result == model.RequeueAfter {
+			if i+1 < len(c.Reconciles) {
+				next = c.Reconciles[i+1].Start
+			}
+			during(timing, reconcile.End, next)
+		}
 		ready := reconcile.Start.Add(-reconcile.QueueWait)
 		during(backingOff, ready.Add(-reconcile.Waited), ready)
 		during(queued, ready, reconcile.Start)
@@ -92,5 +111,5 @@ func splitOf(c *model.Rollout) Split {
 		}
 		open[e.what] += e.delta
 	}
-	return Split{spent[acting], spent[calling], spent[queued], spent[backingOff], spent[reconciling] + spent[resting]}
+	return Split{spent[acting], spent[calling], spent[queued], spent[backingOff], spent[waiting], spent[timing], spent[reconciling] + spent[resting]}
 }

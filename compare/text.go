@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -73,6 +74,9 @@ func writeKind(w io.Writer, style terminal.Style, row Row) {
 func (s Sample) share(part Part) string {
 	if s.Time.Total == 0 {
 		return "-"
+	}
+	if slices.Contains(s.Unknown, part.Name) {
+		return "unknown"
 	}
 	percent := 100 * float64(part.Time) * float64(s.Time.N) / float64(s.Time.Total)
 	return fmt.Sprintf("%s (%.0f%%)", words.Duration(part.Time), percent)

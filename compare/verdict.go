@@ -57,6 +57,10 @@ func (r *Row) test(gaps bool) bool {
 	}
 	r.Change = changeOf(before.Median, after.Median)
 
+	if !gaps && r.stopsFinishing() {
+		return false
+	}
+
 	// Each claim is tested on the reading of the unfinished convergences that is least kind to it.
 	never := math.Inf(1)
 	sooner, later := pLess(after.latest(never), before.soonest()), pLess(before.latest(never), after.soonest())
@@ -70,6 +74,8 @@ func (r *Row) test(gaps bool) bool {
 		r.Doubt = "unfinished"
 	case r.P > alpha || withinDrift(before, after):
 		r.Verdict = Same
+	case sooner < later && r.After.Stuck > r.Before.Stuck:
+		r.Doubt = "unfinished"
 	case sooner < later:
 		r.Verdict = Better
 	default:

@@ -3,6 +3,7 @@ package compare
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/reconciletrace/reconciletrace/diagnose/words"
@@ -50,6 +51,8 @@ func (r Row) Conclusion() string {
 	}
 	p := " (" + r.significance() + ")"
 	switch {
+	case r.StopsFinishing:
+		return fmt.Sprintf("%d of %d no longer finish, against %d of %d", r.After.Time.Unfinished, r.After.Time.N, r.Before.Time.Unfinished, r.Before.Time.N)
 	case r.Verdict == Better:
 		return r.Change.factor(false) + "sooner" + p
 	case r.Verdict == Worse:
@@ -132,10 +135,14 @@ func (s Sample) SpanFigures() []Figure {
 	})
 }
 
-// orDashes keeps an empty sample from reading as one that took no time.
+// orDashes keeps an empty sample from reading as one that took no time, and what is unseen from reading as none.
 func (s Sample) orDashes(figures []Figure) []Figure {
-	for i := 1; i < len(figures) && s.Time.N == 0; i++ {
-		figures[i].Value = "-"
+	for i := 1; i < len(figures); i++ {
+		if s.Time.N == 0 {
+			figures[i].Value = "-"
+		} else if slices.Contains(s.Unknown, figures[i].Label) {
+			figures[i].Value = "unknown"
+		}
 	}
 	return figures
 }

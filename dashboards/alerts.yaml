@@ -49,13 +49,22 @@ groups:
           description: "'rtrace diagnose --rule stalled' names the call in flight and what holds the workers."
 
       - alert: ReconcileNotConverging
-        expr: sum by (job, controller) (increase(rtrace_convergence_seconds_count{outcome="unsettled"}[20m])) > 0
-        for: 25m
+        # A busy operator always has some rollout in progress, so only those that do not move count.
+        expr: sum by (job, controller) (rtrace_unfinished_rollouts{reason=~"blocked|no progress|failed reconcile|failed write"}) > 0
+        for: 15m
         labels:
           severity: warning
         annotations:
           summary: "An object of {{ $labels.controller }} does not come to rest"
-          description: "'rtrace explain --object KIND/NAMESPACE/NAME' says what it is waiting for."
+          description: "'rtrace diagnose' says what it is waiting for."
+
+      - alert: ReconcileRolloutFailed
+        expr: sum by (job, controller) (increase(rtrace_convergence_seconds_count{outcome="failed"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A rollout of {{ $labels.controller }} failed"
+          description: "'rtrace diagnose --rule blocked' gives the Job, the deadline or the terminal error."
 
       - alert: ReconcileSpansDropped
         expr: sum by (job) (rate(rtrace_dropped_spans_total[5m])) > 0

@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,6 +11,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -55,16 +60,30 @@ func TestStalled(t *testing.T) {
 		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) { return done(work(ctx, time.Hour)) })
 		l.start(l.widget())
 		l.awaitRecorded("stalled widget")
-	}, "own code")
+	}, "own code", "diagnose/capacity_test.go:")
+	faulty(t, "stalled", "waits for a child that another's finalizer holds", func(l *lab) {
+		l.tracing.StallAfter = 2 * time.Second
+		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
+			child := l.configMap("c")
+			err := errors.Join(l.Get(ctx, client.ObjectKeyFromObject(child), child), l.Delete(ctx, child))
+			return done(errors.Join(err, wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
+				return l.Get(ctx, client.ObjectKeyFromObject(child), child) != nil, nil
+			})))
+		})
+		held := l.configMap("c")
+		held.Finalizers = []string{"example.com/theirs"}
+		l.start(held, l.widget())
+		l.awaitRecorded("stalled widget")
+	}, "diagnose/capacity_test.go:", `/c (being deleted, held by finalizer "example.com/theirs" of "rival")`)
 	faulty(t, "stalled", "starved by a busy key", func(l *lab) {
 		l.tracing.StallAfter = 3 * time.Second
 		control(l, &corev1.ConfigMap{}, func(ctx context.Context, _ *corev1.ConfigMap) (ctrl.Result, error) {
 			// Its requeue goes before the keys from the start-up list.
 			return ctrl.Result{RequeueAfter: time.Nanosecond, Priority: new(1)}, work(ctx, 100*time.Millisecond)
 		})
-		l.start(configMaps(l, 3)...)
+		l.start(configMaps(l, 50)...)
 		l.awaitRecorded("rtrace.queued")
-	}, "for a worker", "Workers held by")
+	}, "for a worker", "Workers held by", " objects from the informer's first list")
 
 	faulty(t, "stalled", "more work than workers", func(l *lab) {
 		l.tracing.StallAfter = 3 * time.Second
@@ -141,6 +160,19 @@ func TestThrottled(t *testing.T) {
 		l.config.QPS, l.config.Burst = 3, 1
 		children(l)
 	}, "rate limiter", "create ConfigMap, 9 times", "capacity_test.go")
+	faulty(t, "throttled", "a clientset's rate limiter", func(l *lab) {
+		cfg := rest.CopyConfig(l.config)
+		cfg.QPS, cfg.Burst = 3, 1
+		secrets := kubernetes.NewForConfigOrDie(cfg).CoreV1().Secrets(l.namespace)
+		control(l, l.widget(), func(ctx context.Context, _ custom) (_ ctrl.Result, err error) {
+			for range 6 {
+				_, err = secrets.List(ctx, metav1.ListOptions{})
+			}
+			return done(err)
+		})
+		l.start(l.widget())
+		l.reconciles(1)
+	}, "clientset", "capacity_test.go")
 	faulty(t, "throttled", "429s", func(l *lab) {
 		busy := firstTimes(3)
 		l.config.Wrap(func(next http.RoundTripper) http.RoundTripper {

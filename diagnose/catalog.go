@@ -37,7 +37,7 @@ func lookup(all []rule.Rule, id string) (rule.Rule, error) {
 }
 
 func ids(all []rule.Rule) []string {
-	return series.Texts(all, func(r rule.Rule) string { return r.ID })
+	return series.Map(all, func(r rule.Rule) string { return r.ID })
 }
 
 func explained(r rule.Rule) Rule {
@@ -50,7 +50,7 @@ func paragraph(text string) string { return strings.Join(strings.Fields(text), "
 
 // Sections is the explanation after Fault, under its headings.
 func (r Rule) Sections() []rule.Detail {
-	sections := []rule.Detail{{Label: "Evidence", Text: r.Evidence}, {Label: "Not a fault", Text: r.Healthy}, {Label: "Fix", Text: r.Fix}}
+	sections := []rule.Detail{{Label: "Severity", Text: string(r.Severity) + "."}, {Label: "Evidence", Text: r.Evidence}, {Label: "Not a fault", Text: r.Healthy}, {Label: "Fix", Text: r.Fix}}
 	if len(r.Causes) > 0 {
 		sections = append(sections, rule.Detail{Label: "Told inside its findings", Text: strings.Join(r.Causes, ", ") + "."})
 	}

@@ -13,9 +13,13 @@ import (
 // fault is what a rule reported, before consequences and repeats are folded.
 type fault struct {
 	*rule.Fault
-	rule         *rule.Rule
+	rule *rule.Rule
+	// order is its rule's place in the list.
+	order        int
 	consequences []Consequence
 }
+
+func (f *fault) severity() rule.Severity { return cmp.Or(f.Severity, f.rule.Severity, rule.Harmful) }
 
 // reaction is how long after its cause a consequence may begin.
 const reaction = 250 * time.Millisecond
@@ -45,6 +49,29 @@ func scenes(faults []*fault) map[scene][]*fault {
 	return byScene
 }
 
+// blockersByObject files each blocking fault under the objects that it holds up. One that holds up a
+// whole controller is under an object with no kind, and the controller's name.
+func blockersByObject(faults []*fault) map[Object][]*fault {
+	blockers := map[Object][]*fault{}
+	for _, f := range faults {
+		objects := series.Map(f.Concerns, ObjectOf)
+		switch {
+		case f.Minor || f.severity() != rule.Blocking:
+			continue
+		case f.rule.Fallback:
+			objects = objects[:1]
+		case f.Wide:
+			objects = series.Map(append([]string{f.Controller}, f.Accomplices...), func(name string) Object { return Object{Name: name} })
+		}
+		for _, object := range objects {
+			if len(blockers[object]) < rule.MaxEvidence {
+				blockers[object] = append(blockers[object], f)
+			}
+		}
+	}
+	return blockers
+}
+
 // foldConsequences moves each fault that another one caused into its cause.
 func foldConsequences(all []rule.Rule, faults []*fault) (roots []*fault) {
 	byScene, causeOf := scenes(faults), map[*fault]*fault{}
@@ -65,11 +92,29 @@ func foldConsequences(all []rule.Rule, faults []*fault) (roots []*fault) {
 			}
 		}
 	}
+	blockers := blockersByObject(faults)
+	for _, f := range faults {
+		if causeOf[f] != nil || !f.rule.Fallback {
+			continue
+		}
+		for i, object := range append(f.Concerns[:len(f.Concerns):len(f.Concerns)], &model.Object{Name: f.Controller}) {
+			for _, cause := range blockers[ObjectOf(object)] {
+				if moreSpecific := !cause.rule.Fallback || cause.order < f.order || i > 0 && f.Reported; moreSpecific && causeOf[f] == nil && cause.meets(f) && root(cause) != f {
+					causeOf[f] = cause
+				}
+			}
+		}
+	}
 	for _, f := range faults {
 		if cause := root(f); cause == f {
 			roots = append(roots, f)
 		} else if !f.Minor {
-			cause.consequences = addConsequence(cause.consequences, Consequence{f.rule.ID, f.Summary})
+			summary := f.Summary
+			if f.Reported && !f.Object.SameName(cause.Object) {
+				summary = f.Object.String() + ": " + summary
+			}
+			cause.consequences = addConsequence(cause.consequences, Consequence{f.rule.ID, summary})
+			cause.Severity = min(cause.severity(), f.severity())
 			cause.Concerns = append(cause.Concerns, f.Concerns...)
 		}
 	}
@@ -98,7 +143,7 @@ func mergeRepeats(faults []*fault) []Finding {
 			continue
 		}
 		worst := slices.MinFunc(serious, func(a, b *fault) int {
-			return cmp.Or(cmp.Compare(a.Confidence, b.Confidence), cmp.Compare(b.Count, a.Count))
+			return cmp.Or(cmp.Compare(a.severity(), b.severity()), cmp.Compare(a.Confidence, b.Confidence), cmp.Compare(b.Count, a.Count))
 		})
 		findings = append(findings, merge(worst, same))
 	}
@@ -107,7 +152,7 @@ func mergeRepeats(faults []*fault) []Finding {
 
 func merge(worst *fault, same []*fault) Finding {
 	finding := Finding{
-		Rule: worst.rule.ID, Confidence: worst.Confidence, Controller: worst.Controller, Object: ObjectOf(worst.Object),
+		Rule: worst.rule.ID, Severity: worst.severity(), Confidence: worst.Confidence, Controller: worst.Controller, Object: ObjectOf(worst.Object),
 		Summary: worst.Summary, Details: worst.Details, Fix: cmp.Or(worst.Fix, paragraph(worst.rule.Fix)), Site: worst.Site,
 		Evidence: slices.Clone(worst.Evidence), Consequences: worst.consequences,
 	}

@@ -49,9 +49,11 @@ type lab struct {
 	// outside is true where the operator is untraced, behind the recording proxy.
 	outside bool
 	// These may be changed until the first controller is added.
-	config  *rest.Config
-	tracing middleware.Options
-	resync  *time.Duration
+	config    *rest.Config
+	tracing   middleware.Options
+	resync    *time.Duration
+	selectors map[client.Object]cache.ByObject
+	elect     bool
 	// options are for the diagnosis of recording, which is set once the scenario is over.
 	options   diagnose.Options
 	recording *model.Recording
@@ -63,12 +65,14 @@ type lab struct {
 	running         atomic.Int64
 	// lagging is the resource whose watch events are held back.
 	lagging atomic.Value
+	// watches holds the body of each.
+	watches sync.Map
 }
 
 // record plays a scenario.
 func record(t *testing.T, play func(*lab)) *lab {
 	t.Parallel()
-	l := &lab{T: t, stop: func() {}, stopProxy: func() {}}
+	l := &lab{T: t, options: diagnose.Options{All: true}, stop: func() {}, stopProxy: func() {}}
 	l.must(startCluster())
 	l.config = rest.CopyConfig(cluster.Config)
 	l.config.UserAgent, l.config.QPS = "rival", -1
@@ -113,11 +117,13 @@ func (l *lab) manager() manager.Manager {
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return laggingWatches{next, l} })
 	var err error
 	l.mgr, err = middleware.NewManager(cfg, ctrl.Options{
-		Scheme:     testScheme(),
-		Metrics:    metricsserver.Options{BindAddress: "0"},
-		Controller: config.Controller{SkipNameValidation: new(true)},
-		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{l.namespace: {}}, SyncPeriod: l.resync},
-		Client:     client.Options{Cache: &client.CacheOptions{Unstructured: true}},
+		Scheme:         testScheme(),
+		Metrics:        metricsserver.Options{BindAddress: "0"},
+		Controller:     config.Controller{SkipNameValidation: new(true)},
+		Cache:          cache.Options{DefaultNamespaces: map[string]cache.Config{l.namespace: {}}, SyncPeriod: l.resync, ByObject: l.selectors},
+		LeaderElection: l.elect, LeaderElectionID: "leader", LeaderElectionNamespace: l.namespace,
+
+		Client: client.Options{Cache: &client.CacheOptions{Unstructured: true}},
 	}, l.tracing)
 	l.must(err)
 	l.Client = l.mgr.GetClient()
@@ -156,7 +162,7 @@ func control[T client.Object](l *lab, kind T, do func(context.Context, T) (ctrl.
 	for _, apply := range options {
 		apply(b)
 	}
-	c := l.Client
+	c := l.mgr.GetClient()
 	l.must(b.Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 		l.running.Add(1)
 		defer func() {
@@ -258,7 +264,8 @@ func (l *lab) awaitGone(obj client.Object) {
 
 // edit has the rival merge a patch into an object. It may be called from a reconcile.
 func (l *lab) edit(obj client.Object, patch string, args ...any) {
-	raw := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, args...))
+	patch = fmt.Sprintf(patch, args...)
+	raw := client.RawPatch(types.MergePatchType, []byte(patch))
 	var err error
 	if strings.HasPrefix(patch, `{"status"`) {
 		err = l.rival.Status().Patch(l.Context(), clone(obj), raw)

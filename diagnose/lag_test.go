@@ -19,9 +19,18 @@ type laggingWatches struct {
 func (w laggingWatches) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := w.RoundTripper.RoundTrip(req)
 	if err == nil && req.URL.Query().Has("watch") {
+		w.lab.watches.Store(resp, resp.Body)
 		resp.Body = laggingBody{resp.Body, req, w.lab}
 	}
 	return resp, err
+}
+
+// breakWatches does what a server's timeout does.
+func (l *lab) breakWatches() {
+	for resp, body := range l.watches.Range {
+		l.watches.Delete(resp)
+		_ = body.(io.Closer).Close()
+	}
 }
 
 type laggingBody struct {

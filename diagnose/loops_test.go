@@ -153,6 +153,10 @@ func TestHotLoop(t *testing.T) {
 		status(l, func(custom) (string, any) { return "lastSyncedAt", now() })
 		l.reconciles(12)
 	}, "(proven)", "status.lastSyncedAt", "remove the volatile field")
+	faulty(t, "hot-loop", "timestamp from outside", func(l *lab) {
+		status(l, func(custom) (string, any) { return "lastSyncedAt", now() })
+		l.reconciles(300)
+	}, "status.lastSyncedAt")
 	faulty(t, "hot-loop", "counter", func(l *lab) {
 		status(l, func(w custom) (string, any) { return "syncs", number(w, "status.syncs") + 1 })
 		await(l, l.widget(), func(w custom) bool { return number(w, "status.syncs") > 30 })

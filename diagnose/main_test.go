@@ -25,7 +25,7 @@ var cluster *localcluster.Cluster
 
 func TestMain(m *testing.M) {
 	// The scenarios mostly wait, so more of them than there are cores can run at once.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	if err := flag.Set("test.parallel", "10"); err != nil {
 		log.Fatal(err)
 	}
 	ctrl.SetLogger(logr.Discard())
@@ -108,12 +108,31 @@ func (c *ChartList) DeepCopyObject() kruntime.Object {
 	return &clone
 }
 
+// Gadget has Chart's Go type, and a schema that allows anything.
+type Gadget struct {
+	Chart `json:",inline"`
+}
+
+func (g *Gadget) DeepCopyObject() kruntime.Object { return &Gadget{*g.Chart.DeepCopyObject().(*Chart)} }
+
+type GadgetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+	Items           []Gadget `json:"items"`
+}
+
+func (g *GadgetList) DeepCopyObject() kruntime.Object {
+	clone := *g
+	clone.Items = slices.Clone(g.Items)
+	return &clone
+}
+
 var testScheme = sync.OnceValue(func() *kruntime.Scheme {
 	s := kruntime.NewScheme()
 	if err := clientgoscheme.AddToScheme(s); err != nil {
 		panic(err)
 	}
-	s.AddKnownTypes(testGroup, &Chart{}, &ChartList{})
+	s.AddKnownTypes(testGroup, &Chart{}, &ChartList{}, &Gadget{}, &GadgetList{})
 	metav1.AddToGroupVersion(s, testGroup)
 	return s
 })

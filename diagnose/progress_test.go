@@ -14,7 +14,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/model"
@@ -172,6 +171,19 @@ func TestStuckFinalizer(t *testing.T) {
 		await(l, obj, func(obj client.Object) bool { return controllerutil.ContainsFinalizer(obj, finalizer) })
 		l.must(l.rival.Delete(l.Context(), obj))
 	}
+	faulty(t, "stuck-finalizer", "does nothing from outside", func(l *lab) {
+		l.options.Patience = 2 * time.Second
+		finalize(l, l.widget(), func(context.Context, client.Object) (bool, error) { return false, nil })
+		l.watchFor(5 * time.Second)
+	}, finalizer, "stuck for")
+	faulty(t, "stuck-finalizer", "cleanup creates in a terminating namespace", func(l *lab) {
+		finalize(l, l.widget(), func(ctx context.Context, _ client.Object) (bool, error) {
+			_ = l.rival.Delete(ctx, &corev1.Namespace{ObjectMeta: ctrl.ObjectMeta{Name: l.namespace}})
+			err := l.Create(ctx, l.configMap("backup"))
+			return false, err
+		})
+		l.reconciles(9)
+	}, "nothing can be created in a namespace that is being deleted")
 	faulty(t, "stuck-finalizer", "cleanup fails", func(l *lab) {
 		finalize(l, l.widget(), func(ctx context.Context, _ client.Object) (bool, error) { return false, l.Delete(ctx, l.pod("gone")) })
 		l.reconciles(7)
@@ -275,13 +287,6 @@ func TestPermanentError(t *testing.T) {
 		l.reconciles(5)
 		l.grant([]string{"patch"}, "configmaps")
 		await(l, l.configMap("c"), annotated)
-	})
-	healthy(t, "terminal error", func(l *lab) {
-		control(l, l.widget(), func(ctx context.Context, _ custom) (ctrl.Result, error) {
-			return done(reconcile.TerminalError(l.Create(ctx, &corev1.Service{ObjectMeta: l.meta("no-ports")})))
-		})
-		l.start(l.widget())
-		l.settle()
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -277,6 +278,29 @@ func TestStaleRead(t *testing.T) {
 			return l.Patch(ctx, l.deployment(), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"restart":%q}}}}}`, now())))
 		})
 	}, "a step ran again", "Deployment")
+
+	faulty(t, "stale-read", "a deleted parent removes its namesake's volume", func(l *lab) {
+		w, volume, replaced := l.widget(), l.configMap("volume"), make(chan struct{})
+		w.SetFinalizers([]string{"example.com/theirs"})
+		control(l, l.widget(), func(ctx context.Context, w custom) (ctrl.Result, error) {
+			if w.GetDeletionTimestamp() == nil {
+				return done(nil)
+			}
+			<-replaced
+			return done(client.IgnoreNotFound(l.Delete(ctx, clone(volume))))
+		}, owns(&corev1.ConfigMap{}))
+		l.create(w)
+		l.must(l.rival.Delete(l.Context(), w))
+		l.start()
+		l.until(func() bool { return l.running.Load() > 0 })
+		l.edit(w, `{"metadata":{"finalizers":null}}`)
+		heir := l.widget()
+		l.create(heir)
+		l.create(owned(heir, clone(volume)))
+		l.watchFor(time.Second / 2) // The cache gets the volume.
+		close(replaced)
+		l.settle()
+	}, "after its name had been taken again", "/volume")
 
 	healthy(t, "stale with no effect", func(l *lab) { once(l, func(context.Context, custom) error { return nil }) })
 	healthy(t, "the next step is no repeat", func(l *lab) {

@@ -15,20 +15,25 @@ type Report struct {
 	Foreign    int `json:"foreignSpans"`
 	Reconciles int `json:"reconciles"`
 	Calls      int `json:"calls"`
+	// Unfinished are the rollouts that were so when the recording ended, the worst first.
+	Unfinished []Unfinished `json:"unfinished"`
 	// Findings come worst first.
 	Findings []Finding `json:"findings"`
 	// NotChecked are the rules that the recording, or a part of it, cannot answer.
 	NotChecked []string `json:"notChecked,omitempty"`
 	// Notes say what limits the result, a sentence each.
 	Notes []string `json:"notes,omitempty"`
+
+	ran, expand bool
 }
 
-// Empty reports whether no span came from a controller, so that a lack of findings says nothing.
-func (r Report) Empty() bool { return r.Spans == r.Foreign }
+// Empty reports whether no controller was seen to run, so that a lack of findings says nothing.
+func (r Report) Empty() bool { return !r.ran && len(r.Findings) == 0 }
 
 // Finding is one fault, however often it happened.
 type Finding struct {
 	Rule       string          `json:"rule"`
+	Severity   rule.Severity   `json:"severity"`
 	Confidence rule.Confidence `json:"confidence"`
 	Controller string          `json:"controller"`
 	// Object suffered most. Summary and Details are about it; Others have the same fault.

@@ -11,7 +11,6 @@ import (
 	"github.com/reconciletrace/reconciletrace/diagnose/rule"
 	"github.com/reconciletrace/reconciletrace/diagnose/rules"
 	"github.com/reconciletrace/reconciletrace/diagnose/series"
-	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/model"
 )
 
@@ -26,6 +25,8 @@ type Options struct {
 	Namespace, Controller string
 	// Patience is how long an operator may wait with nothing moving. The default is 10 minutes.
 	Patience time.Duration
+	// All has WriteText show findings of waste in full, as Rules does.
+	All bool
 	// Extra are rules of your own, which run after the built-in ones.
 	Extra []rule.Rule
 }
@@ -70,10 +71,14 @@ func (o Options) selects(controller string, objects []*model.Object) bool {
 // Run applies every rule to a recording, in time linear in its size.
 func Run(recording *model.Recording, opts Options) Report {
 	report := Report{Spans: recording.Spans, Foreign: recording.Foreign, Reconciles: len(recording.Reconciles), Calls: len(recording.Calls)}
+	report.expand = opts.All || len(opts.Rules) > 0
 	all := opts.allRules()
 	var kept []*fault
 	var hidden []string
-	for _, f := range foldConsequences(all, check(all, rule.NewFacts(recording, opts.Patience))) {
+	facts := rule.NewFacts(recording, opts.Patience)
+	faults := check(all, facts)
+	report.Unfinished, report.ran = unfinished(facts, faults, opts), ran(recording)
+	for _, f := range foldConsequences(all, faults) {
 		if opts.keeps(f) {
 			kept = append(kept, f)
 		} else if !f.Minor {
@@ -84,10 +89,11 @@ func Run(recording *model.Recording, opts Options) Report {
 	order := ids(all)
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int {
 		return cmp.Or(
-			cmp.Compare(a.Confidence, b.Confidence),
+			cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Confidence, b.Confidence),
 			cmp.Compare(slices.Index(order, a.Rule), slices.Index(order, b.Rule)),
 			cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.Count, a.Count))
 	})
+	report.noteProcesses(recording.Processes)
 	report.noteLimits(recording.Processes, opts)
 	if len(hidden) > 0 {
 		report.Notes = append(report.Notes, "The filters hide findings of "+strings.Join(series.Distinct(hidden), ", ")+".")
@@ -103,41 +109,11 @@ func check(all []rule.Rule, facts *rule.Facts) []*fault {
 		running.Go(func() {
 			for _, f := range all[i].Check(facts) {
 				if f != nil && (all[i].FromOutside || !f.External) {
-					found[i] = append(found[i], &fault{Fault: f, rule: &all[i]})
+					found[i] = append(found[i], &fault{Fault: f, rule: &all[i], order: i})
 				}
 			}
 		})
 	}
 	running.Wait()
 	return slices.Concat(found...)
-}
-
-func (r *Report) noteLimits(processes []*model.Process, opts Options) {
-	external, gaps, dropped := false, 0, int64(0)
-	for _, process := range processes {
-		external = external || process.External
-		gaps += len(process.Gaps)
-		dropped += process.Dropped
-	}
-	for _, each := range opts.allRules() {
-		if opts.wants(each.ID) && (r.Empty() || external && !each.FromOutside) {
-			r.NotChecked = append(r.NotChecked, each.ID)
-		}
-	}
-	if external && len(r.NotChecked) > 0 {
-		r.Notes = append(r.Notes, "Not checked, since a recording made from outside shows no reconciles: "+strings.Join(r.NotChecked, ", ")+".")
-	}
-	if gaps > 0 || dropped > 0 {
-		how := "sampled away or lost"
-		if dropped > 0 {
-			how = fmt.Sprintf("the exporter dropped %d", dropped)
-		}
-		r.Notes = append(r.Notes, fmt.Sprintf("Spans are missing (%s; %s). No rule concludes anything from a gap, so a fault may hide there.",
-			words.Count(gaps, "gap"), how))
-	}
-	if r.Empty() {
-		r.Notes = append(r.Notes, "To get spans from a controller, start the operator with --tracing-file, or run it under 'rtrace record'.")
-	} else if r.Foreign > 0 {
-		r.Notes = append(r.Notes, words.Count(r.Foreign, "span")+" came from other software.")
-	}
 }

@@ -91,6 +91,14 @@ func checkFinding(t *testing.T, recording *model.Recording, finding diagnose.Fin
 	for _, call := range recording.Calls {
 		add(call.Span)
 	}
+	for _, rollout := range recording.Rollouts {
+		for _, report := range rollout.Reports {
+			add(report.Span)
+		}
+	}
+	for _, failure := range recording.WatchFailures {
+		add(failure.Span)
+	}
 	for _, stall := range recording.Stalls {
 		add(stall.Span)
 	}

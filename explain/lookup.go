@@ -54,14 +54,18 @@ func resolve(recording *model.Recording, selector diagnose.Selector) (diagnose.O
 }
 
 func selectors(objects []diagnose.Object) string {
-	return terminal.Escape(words.Some(series.Texts(objects, func(o diagnose.Object) string { return diagnose.Selector(o).String() })))
+	return terminal.Escape(words.Some(series.Map(objects, func(o diagnose.Object) string { return diagnose.Selector(o).String() })))
 }
 
 // mentioned yields, many times over, each object that a span is about.
 func mentioned(recording *model.Recording) iter.Seq[diagnose.Object] {
 	return func(yield func(diagnose.Object) bool) {
 		stop := func(o *model.Object) bool { return !yield(diagnose.ObjectOf(o)) }
-		_ = slices.ContainsFunc(recording.Rollouts, func(c *model.Rollout) bool { return stop(c.Object) }) ||
+		_ = slices.ContainsFunc(recording.Rollouts, func(c *model.Rollout) bool {
+			return stop(c.Object) || slices.ContainsFunc(c.Reports, func(r *model.Report) bool {
+				return slices.ContainsFunc(r.Standing.Chain, func(l model.Link) bool { return stop(l.Object) })
+			})
+		}) ||
 			slices.ContainsFunc(recording.Calls, func(c *model.Call) bool { return c.Reconcile == nil && stop(c.Object) }) ||
 			slices.ContainsFunc(recording.Stalls, func(s *model.Stall) bool { return stop(s.Object) }) ||
 			slices.ContainsFunc(recording.Filtered, func(e *model.Filtered) bool { return stop(e.Object) }) ||

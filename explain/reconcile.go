@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/diagnose/rule"
 	"github.com/reconciletrace/reconciletrace/diagnose/series"
 	"github.com/reconciletrace/reconciletrace/diagnose/words"
@@ -29,7 +28,7 @@ func (s *subject) tellReconcile(r *model.Reconcile) Entry {
 		}
 	}
 	add("why", whyText(r))
-	add("read", words.Some(series.Distinct(series.Texts(slices.Collect(r.Reads.All()), readText))))
+	add("read", words.Some(series.Distinct(series.Map(slices.Collect(r.Reads.All()), words.Read))))
 	for _, other := range r.Notes.Others {
 		if s.is(r.Object) || s.is(other.Object) {
 			add("others", fmt.Sprintf("%s: %s", other.Object, words.Others(other)))
@@ -94,7 +93,7 @@ func doingsOf(r *model.Reconcile) []doing {
 }
 
 func whyText(r *model.Reconcile) string {
-	text := words.Some(series.Texts(r.Triggers, func(t model.Trigger) string {
+	text := words.Some(series.Map(r.Triggers, func(t model.Trigger) string {
 		switch {
 		case t.Why == model.Retry && r.Waited > 0:
 			return "retry after a backoff of " + words.Duration(r.Waited)
@@ -116,21 +115,6 @@ func whyText(r *model.Reconcile) string {
 		text += "; queued for " + words.Duration(r.QueueWait)
 	}
 	return text
-}
-
-func readText(read model.Read) string {
-	object := diagnose.Object{Kind: read.Kind, Namespace: read.Namespace, Name: read.Name}
-	switch {
-	case read.Verb == "more":
-		return fmt.Sprintf("%d further reads", read.Count)
-	case read.Verb == model.List && read.Selector != "":
-		return fmt.Sprintf("%s (list %s)", words.Count(read.Count, read.Kind), read.Selector)
-	case read.Verb == model.List:
-		return words.Count(read.Count, read.Kind) + " (list)"
-	case read.Version == "":
-		return object.String() + " (not found)"
-	}
-	return object.String() + words.AtVersion(read.Version)
 }
 
 func resultText(r *model.Reconcile) string {
@@ -173,7 +157,7 @@ func callDetails(call *model.Call) []rule.Detail {
 	}
 	add("dropped ", words.Changes(call.Notes.Discarded))
 	add("the other writer changed ", words.Changes(call.Notes.Rival.Changes))
-	add("took over ", words.Some(series.Texts(call.Notes.Takeovers, func(t model.Takeover) string { return t.Path + " from " + words.Writer(t.From) })))
+	add("took over ", words.Some(series.Map(call.Notes.Takeovers, func(t model.Takeover) string { return t.Path + " from " + words.Writer(t.From) })))
 	add("the server warned: ", words.Some(call.Notes.Warnings))
 	if wait := call.Notes.Throttled; wait >= time.Millisecond {
 		add("throttled for ", words.Duration(wait))

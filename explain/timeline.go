@@ -57,24 +57,37 @@ func (s *subject) moments() []moment {
 		moments = append(moments, m)
 	}
 	for _, c := range s.facts.Recording.Rollouts {
-		if s.is(c.Object) && (c.Ending == model.Converged || c.Ending == model.Deleted) {
+		if s.is(c.Object) && c.Ending != model.Idle && c.Ending != model.Unsettled {
 			m := momentOf(&c.Span, 0, func() Entry {
-				return Entry{Type: "ending", Controller: c.Controller, Summary: fmt.Sprintf("%s after %s and %s", c.Ending,
+				return Entry{Type: "ending", Failed: c.Ending.Unfinished(), Controller: c.Controller, Summary: fmt.Sprintf("%s after %s and %s", c.Ending,
 					words.Count(c.Counts.Writes, "write"), words.Count(c.Counts.Conflicts, "conflict"))}
 			})
 			m.at = c.End
 			moments = append(moments, m)
+		}
+		for _, wait := range c.Waits {
+			if s.is(c.Object) || slices.ContainsFunc(wait.Chain, func(l model.Link) bool { return s.is(l.Object) }) {
+				moments = append(moments, momentOf(&wait.Span, 0, func() Entry {
+					return Entry{Type: "wait", Controller: c.Controller, Summary: "waited on " + words.Chain(wait.Chain)}
+				}))
+			}
 		}
 	}
 	byTime := func(a, b moment) int { return cmp.Compare(a.at, b.at) }
 	slices.SortStableFunc(moments, byTime)
 
 	var remarks []moment
+	var before *model.Process
 	for i, own := range series.GroupBy(moments, func(m moment) *model.Process { return m.process }) {
 		process := own[0].process
 		if i > 0 {
-			remarks = append(remarks, remark(own[0].at, "process", fmt.Sprintf("another process takes part: %s (%s)", process.Service, process.ID)))
+			text := fmt.Sprintf("another process takes part: %s (%s)", process.Service, process.ID)
+			if before.Stopped == 0 && before.End < process.Start {
+				text += fmt.Sprintf("; the one before died, and none ran for up to %s", words.Duration(process.Start.Sub(before.End)))
+			}
+			remarks = append(remarks, remark(own[0].at, "process", text))
 		}
+		before = process
 		for _, gap := range process.Gaps {
 			if gap.To >= own[0].at {
 				remarks = append(remarks, remark(max(gap.From, own[0].at), "gap", "spans are missing until "+clock(gap.To)))

@@ -69,14 +69,16 @@ func checkRollout(t *testing.T, change func(*setup), owns ...builder.OwnsOption)
 		})))
 	op.start()
 	w := create(t, &Widget{ObjectMeta: named(op.namespace, "w")})
+	eventually(t, "the Pod's event", func() bool { return tries.Load() >= 3 })
+	rival(t, newPod(op.namespace, "child"), "status", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`)
 	op.await("the convergence", func(r *model.Recording) bool { return ended(model.Converged, 1)(r) && len(r.Reconciles) >= 3 })
 	recording := op.stop()
 
 	root, reconciles := only(t, rolloutsThat(recording, model.Converged)), reconcilesOf(recording, "widget")
 	equal(t, "root", root.SpanName()+" "+root.Object.UID, "converge Widget "+string(w.UID))
 	equal(t, "actions and writes", [2]int64{root.Counts.Actions, root.Counts.Writes}, [2]int64{1, 1})
-	if gap := root.End.Sub(reconciles[1].End).Abs(); gap > time.Microsecond { // Times are read to the microsecond.
-		t.Errorf("the convergence ends %v away from its last work", gap)
+	if gap := root.Start.Add(root.Worked).Sub(reconciles[1].End).Abs(); gap > time.Millisecond { // One is by the wall clock.
+		t.Errorf("the operator's work ends %v away from its last reconcile that did any", gap)
 	}
 
 	equal(t, "first trigger", only(t, reconciles[0].Triggers).Version, w.ResourceVersion)

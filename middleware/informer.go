@@ -2,6 +2,10 @@ package middleware
 
 import (
 	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,9 +64,13 @@ func (i *informer) SetTransform(transform toolscache.TransformFunc) error {
 	return err
 }
 
+// RunWithContext lets go of the store only where the operator has removed the informer. At shutdown
+// it is still needed, to tell how each rollout stood.
 func (i *informer) RunWithContext(ctx context.Context) {
-	defer i.feed.RemoveInformer(i.GetIndexer())
 	i.SharedIndexInformer.RunWithContext(ctx)
+	if i.removed.has(i.feed.GVK.GroupKind()) {
+		i.feed.RemoveInformer(i.GetIndexer())
+	}
 }
 
 func (i *informer) observing(transform toolscache.TransformFunc) toolscache.TransformFunc {
@@ -92,11 +100,19 @@ func (i *informer) observe(obj client.Object, fields []metav1.ManagedFieldsEntry
 	i.rec.Wake()
 }
 
-// SetWatchErrorHandlerWithContext notes why an informer cannot sync, for the read that waits on it.
+// SetWatchErrorHandlerWithContext notes why an informer cannot list or watch.
 func (i *informer) SetWatchErrorHandlerWithContext(handler toolscache.WatchErrorHandlerWithContext) error {
 	return i.SharedIndexInformer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *toolscache.Reflector, err error) {
-		if reflector.LastSyncResourceVersion() == "" {
-			i.feed.Failure.Store(new(redact.Failure(err).Reason))
+		failure, synced := redact.Failure(err), reflector.LastSyncResourceVersion() != ""
+		if _, broken := errors.AsType[net.Error](err); failure.Reason == "Connection" && !broken && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			failure.Reason = "Undecodable" // One stored object that the Go type cannot hold fails the whole list.
+		}
+		if !synced {
+			i.feed.Failure.Store(&failure.Reason)
+			i.feed.HasListed.Store(new(func() bool { return reflector.LastSyncResourceVersion() != "" }))
+		}
+		if ctx.Err() == nil && failure.Code != http.StatusGone {
+			i.rec.WatchFailed(i.feed.GVK.GroupKind(), failure, synced, i.feed.Declared.Load() || i.asked.has(i.feed.GVK.GroupKind()))
 		}
 		handler(ctx, reflector, err)
 	})

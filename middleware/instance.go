@@ -12,6 +12,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/internal/diff"
 	"github.com/reconciletrace/reconciletrace/internal/history"
+	"github.com/reconciletrace/reconciletrace/internal/readiness"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
 )
 
@@ -22,6 +23,8 @@ type instance struct {
 	history *history.History
 	shared  *history.Bases
 	log     logr.Logger
+	// asked are the kinds whose informers were asked for, and removed those that lost one.
+	asked, removed kinds
 }
 
 func newInstance(logger logr.Logger) *instance {
@@ -36,11 +39,16 @@ func (in *instance) record(opts Options, differ *diff.Differ, scheme *runtime.Sc
 	config := recorder.Config{
 		Provider: opts.TracerProvider, Differ: differ, History: in.history, Scheme: scheme, Log: in.log,
 		Manager: fieldManager(userAgent), StallAfter: opts.StallAfter, SettleAfter: opts.SettleAfter, WholeMessages: opts.WholeMessages,
+		Readiness: readiness.Judge{},
+	}
+	for kind, judge := range opts.Readiness {
+		config.Readiness[kind] = judge
 	}
 	if !ownResource {
 		config.Process = rand.Text()[:16]
 	}
 	in.rec = recorder.New(config)
+	latestRecorder.Store(in.rec)
 }
 
 // fieldManager is the name that the API server gives a client that states none.

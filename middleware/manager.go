@@ -1,9 +1,11 @@
 package middleware
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,7 +34,9 @@ func NewManager(cfg *rest.Config, options manager.Options, opts Options) (manage
 	}
 
 	m := &tracedManager{instance: newInstance(options.Logger), flush: func(context.Context) error { return nil }}
-	m.elects = options.LeaderElection
+	if options.LeaderElection {
+		m.lease = strings.TrimPrefix(options.LeaderElectionNamespace+"/"+cmp.Or(options.LeaderElectionID, "lease"), "/")
+	}
 	if options.Scheme == nil {
 		options.Scheme = clientgoscheme.Scheme
 	}
@@ -44,9 +48,14 @@ func NewManager(cfg *rest.Config, options manager.Options, opts Options) (manage
 				return nil, fmt.Errorf("tracing: %w", err)
 			}
 			opts.TracerProvider, m.flush = provider, provider.Shutdown
-			m.log.Info("Tracing is on", "otlp", opts.Tracing || opts.Endpoint != "", "file", opts.File)
+			m.log.Info("Tracing is on", "otlp", opts.Tracing || opts.Endpoint != "", "file", opts.File, "listen", opts.Listen)
 		}
 		m.record(opts, differ, options.Scheme, cfg.UserAgent, ownProvider)
+		if opts.Listen != "" {
+			if err := m.listen(opts); err != nil {
+				return nil, errors.Join(err, m.flush(context.Background()))
+			}
+		}
 		cfg = m.watchRequests(cfg)
 	}
 	options.Cache.NewInformer = m.informerFactory(options.Cache, options.Scheme)
@@ -83,8 +92,9 @@ type tracedManager struct {
 	apiReader client.Reader
 	cache     cache.Cache
 	flush     func(context.Context) error
-	elects    bool
-	started   atomic.Bool
+	// lease is empty without leader election.
+	lease   string
+	started atomic.Bool
 
 	mu    sync.Mutex
 	hooks []controllerHook
@@ -115,17 +125,27 @@ func (m *tracedManager) Start(ctx context.Context) error {
 		m.rec.Stopping()
 		cancel(context.Cause(ctx))
 	})()
+	m.rec.Started(m.lease, m.lease == "")
+	if m.lease != "" {
+		go func() {
+			select {
+			case <-m.Elected():
+				m.rec.Started(m.lease, true)
+			case <-running.Done():
+			}
+		}()
+	}
 	err := m.Manager.Start(running)
 	flushed := make(chan struct{})
 	go func() {
 		defer close(flushed)
-		m.rec.Close()
+		m.rec.Close(err)
 		if err := m.flush(context.WithoutCancel(ctx)); err != nil {
 			m.log.Error(err, "Flushing spans")
 		}
 	}()
 	var hurry <-chan time.Time
-	if err != nil && m.elects {
+	if err != nil && m.lease != "" {
 		hurry = time.After(deposedFlush)
 	}
 	select {

@@ -52,7 +52,7 @@ func Shutdown(ctx context.Context) (err error) {
 	plain.Lock()
 	defer plain.Unlock()
 	for _, rec := range plain.recorders {
-		rec.Close()
+		rec.Close(nil)
 	}
 	for _, provider := range plain.providers {
 		err = errors.Join(err, provider.Shutdown(ctx))
@@ -81,6 +81,9 @@ func plainInstance(opts Options, scheme *runtime.Scheme) *instance {
 }
 
 func (in *instance) recordPlainly(opts Options, differ *diff.Differ, scheme *runtime.Scheme) error {
+	if opts.Listen != "" {
+		in.log.Error(errors.New("--tracing-listen needs middleware.NewManager"), "Nothing listens")
+	}
 	if opts.TracerProvider == nil {
 		plain.Lock()
 		defer plain.Unlock()

@@ -14,11 +14,15 @@ type Spans struct {
 	Reconciles []*Reconcile
 	Calls      []*Call
 	Steps
-	Stalls    []*Stall
-	Informers []*Informer
-	Filtered  []*Filtered
-	Dropped   []*Dropped
-	Stopped   []*Stopped
+	Stalls        []*Stall
+	Informers     []*Informer
+	Filtered      []*Filtered
+	Reports       []*Report
+	Waits         []*Wait
+	WatchFailures []*WatchFailure
+	Started       []*Started
+	Dropped       []*Dropped
+	Stopped       []*Stopped
 }
 
 // What a span without notes or steps has to say.
@@ -26,11 +30,12 @@ var (
 	noCallNotes      CallNotes
 	noReconcileNotes ReconcileNotes
 	noSteps          Steps
+	noStanding       Standing
 )
 
 // Assemble joins spans to their parents and keys, and works out where some are missing.
 func Assemble(s Spans) *Recording {
-	r := &Recording{Reconciles: s.Reconciles, Calls: s.Calls, Stalls: s.Stalls, Informers: s.Informers, Filtered: s.Filtered}
+	r := &Recording{Reconciles: s.Reconciles, Calls: s.Calls, Stalls: s.Stalls, Informers: s.Informers, Filtered: s.Filtered, WatchFailures: s.WatchFailures}
 	count(r, s.Rollouts)
 	count(r, s.Reconciles)
 	count(r, s.Calls)
@@ -40,6 +45,10 @@ func Assemble(s Spans) *Recording {
 	count(r, s.Stalls)
 	count(r, s.Informers)
 	count(r, s.Filtered)
+	count(r, s.Reports)
+	count(r, s.Waits)
+	count(r, s.WatchFailures)
+	count(r, s.Started)
 	count(r, s.Dropped)
 	count(r, s.Stopped)
 	slices.SortFunc(r.Processes, func(a, b *Process) int {
@@ -49,7 +58,12 @@ func Assemble(s Spans) *Recording {
 		stretch(&r.Start, &r.End, p.Start, p.End)
 	}
 	for _, stop := range s.Stopped {
-		stop.Process.Stopped = stop.Start
+		stop.Process.Stopped, stop.Process.Error = stop.Start, stop.Error
+	}
+	for _, start := range s.Started {
+		if start.Process.Started = start; start.Elected {
+			start.Process.Elected = start.Start
+		}
 	}
 	findGaps(r, s, link(r, s))
 	for _, reconcile := range r.Reconciles {

@@ -23,6 +23,11 @@ type Stall struct {
 	Holders []Holder `attr:"rtrace.holders"`
 	// Finished counts the controller's reconciles that ended during the wait.
 	Finished int64 `attr:"rtrace.finished"`
+	// Initial counts the overdue keys that only the informer's first list, or a resync, has queued.
+	// The priority queue serves those last.
+	Initial int64 `attr:"rtrace.initial"`
+	// Chain is what the running reconcile has read or written that is not at rest.
+	Chain []Link `attr:"rtrace.waiting_on"`
 	// Stopped is true where the work was still overdue when the process shut down.
 	Stopped bool `attr:"rtrace.stopped"`
 
@@ -82,33 +87,3 @@ func (*Filtered) SpanType() Type { return TypeFiltered }
 
 // SpanName implements Record.
 func (f *Filtered) SpanName() string { return "filtered " + f.Object.Kind }
-
-// Dropped says that the exporter lost spans.
-type Dropped struct {
-	Span `attr:"-"`
-	// Total counts them since the process started.
-	Total int64 `attr:"rtrace.dropped"`
-}
-
-// SpanType implements Record.
-func (*Dropped) SpanType() Type { return TypeDropped }
-
-// SpanName implements Record.
-func (*Dropped) SpanName() string { return "dropped spans" }
-
-// Stopped is the last span of a process that shut down in good order. It shows how long the
-// operator ran on after its last work.
-type Stopped struct {
-	Span `attr:"-"`
-	// Reconciles and Calls are the last Seq of each, so that a reader sees the last ones missing.
-	Reconciles int64 `attr:"rtrace.reconciles"`
-	Calls      int64 `attr:"rtrace.calls"`
-	// Latest holds the Seq of the last reconcile of each of the keys that ran most lately.
-	Latest []int64 `attr:"rtrace.latest"`
-}
-
-// SpanType implements Record.
-func (*Stopped) SpanType() Type { return TypeStopped }
-
-// SpanName implements Record.
-func (*Stopped) SpanName() string { return "stop tracing" }

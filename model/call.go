@@ -102,6 +102,8 @@ type CallNotes struct {
 	Recreated     Changes `attr:"rtrace.recreated"`
 	Recreates     *Cause  `attr:"rtrace.recreates"`
 	MainContainer string  `attr:"rtrace.main_container"`
+	// Was is how an object stood when the call deleted it, empty where it was at rest or unknown.
+	Was string `attr:"rtrace.reason"`
 	// Throttled is the time spent in the client's rate limiter and waiting out 429s.
 	Throttled time.Duration `attr:"rtrace.throttled_ns"`
 	// TooMany counts the 429 answers.

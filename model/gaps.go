@@ -220,7 +220,21 @@ func vouch(r *Recording, known map[*Process]*sequences, traces map[trace.TraceID
 			}
 			key.vouchFor(covers)
 		}
+		key.vouchByReports()
 		key.lost, key.vouched = key.lost.Merged(), key.vouched.Merged()
+	}
+}
+
+// vouchByReports adds the time after the key's last reconcile, as far as a report names that one as the latest.
+func (k *Key) vouchByReports() {
+	if len(k.Reconciles) == 0 {
+		return
+	}
+	last := k.Reconciles[len(k.Reconciles)-1]
+	for _, report := range last.Rollout.Reports {
+		if report.Standing.Seq == last.Seq && report.Standing.Next != NextRunning {
+			k.vouchFor(Period{last.Start, report.Start})
+		}
 	}
 }
 

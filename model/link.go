@@ -39,6 +39,14 @@ func link(r *Recording, s Spans) map[trace.TraceID]*traceOf {
 	for i := range r.Reconciles {
 		l.addReconcile(i)
 	}
+	for _, report := range s.Reports {
+		l.addReport(report)
+	}
+	for _, wait := range s.Waits {
+		if t := l.traces[wait.TraceID]; t != nil {
+			wait.Key, t.rollout.Waits = t.rollout.Key, append(t.rollout.Waits, wait)
+		}
+	}
 	for i := range r.Calls {
 		l.addCall(i)
 	}
@@ -53,6 +61,9 @@ func link(r *Recording, s Spans) map[trace.TraceID]*traceOf {
 	for _, informer := range r.Informers {
 		informer.Key = l.key(informer.Process, "", "", &Object{})
 	}
+	for _, failure := range r.WatchFailures {
+		failure.Key = l.key(failure.Process, "", "", &Object{})
+	}
 	for _, event := range r.Filtered {
 		event.Key = l.key(event.Process, "", "", &Object{})
 	}
@@ -63,6 +74,10 @@ func link(r *Recording, s Spans) map[trace.TraceID]*traceOf {
 	}
 	slices.SortStableFunc(r.Rollouts, func(a, b *Rollout) int { return cmp.Compare(a.Start, b.Start) })
 	for i, rollout := range r.Rollouts {
+		slices.SortStableFunc(rollout.Reports, func(a, b *Report) int { return cmp.Compare(a.Start, b.Start) })
+		if rollout.settling {
+			rollout.Ending, rollout.Left = Converged, ""
+		}
 		rollout.Key.Rollouts = appendFrom(rollout.Key.Rollouts, r.Rollouts, i)
 	}
 	return l.traces
@@ -96,11 +111,8 @@ func (l *linker) rolloutOf(firstTrace string, own trace.TraceID, fresh func() *R
 
 func (l *linker) addRoot(root *Rollout) {
 	process, claimed := root.Process, root.Counts.Reconciles
-	if root.External {
-		process.External, claimed = true, root.Counts.Writes
-		root.Key = l.key(process, "", root.Object.Kind, root.Object)
-	} else {
-		root.Key = l.key(process, root.Controller, "", root.Object)
+	if root.Key = l.rolloutKey(process, root.Controller, root.Object, root.External); root.External {
+		claimed = root.Counts.Writes
 	}
 	covers := Period{root.Start, root.End}
 	if root.Stopped {
@@ -108,10 +120,51 @@ func (l *linker) addRoot(root *Rollout) {
 	}
 	rollout := l.rolloutOf(root.FirstTrace, root.TraceID, func() *Rollout { return root })
 	*l.traces[root.TraceID] = traceOf{rollout, true, covers, claimed}
+	if root.Ending.Unfinished() || root.Standing != nil {
+		rollout.Reports = append(rollout.Reports, root.lastReport(rollout))
+	}
 	if rollout != root {
 		rollout.carryOn(root)
 	}
 	rollout.Rootless = rollout.Continued
+}
+
+func (l *linker) rolloutKey(process *Process, controller string, object *Object, external bool) *Key {
+	if external {
+		process.External = true
+		return l.key(process, "", object.Kind, object)
+	}
+	return l.key(process, controller, "", object)
+}
+
+// lastReport is what a root span says of the end of its trace, which is one of whole's.
+func (r *Rollout) lastReport(whole *Rollout) *Report {
+	report := &Report{
+		Span: r.Span, FirstTrace: r.FirstTrace, Controller: r.Controller, Object: r.Object, Generation: r.Generation, Age: r.End.Sub(whole.Start),
+		Left: r.Left, External: r.External, Standing: cmp.Or(r.Standing, &noStanding), Stopped: r.Stopped, Rollout: whole,
+	}
+	report.Start = r.End
+	return report
+}
+
+func (l *linker) addReport(r *Report) {
+	r.Key, r.Standing = l.rolloutKey(r.Process, r.Controller, r.Object, r.External), cmp.Or(r.Standing, &noStanding)
+	r.Rollout = l.rolloutOf(r.FirstTrace, r.TraceID, func() *Rollout {
+		return &Rollout{Span: Span{TraceID: r.TraceID, ID: r.Parent, Process: r.Process, Key: r.Key}, FirstTrace: r.FirstTrace, External: r.External, Rootless: true}
+	})
+	rollout := r.Rollout
+	if r.Left == "" { // It is at rest, and its root span is about to come.
+		if rollout.Rootless {
+			rollout.Controller, rollout.Object, rollout.settling = r.Controller, r.Object, true
+			stretch(&rollout.Start, &rollout.End, r.Start.Add(-r.Age), r.Start.Add(-r.Age))
+		}
+		return
+	}
+	if rollout.Reports = append(rollout.Reports, r); rollout.Rootless {
+		rollout.settling = false
+		stretch(&rollout.Start, &rollout.End, r.Start.Add(-r.Age), r.End)
+		rollout.Controller, rollout.Object, rollout.Generation, rollout.Ending, rollout.Left = r.Controller, r.Object, r.Generation, Unsettled, r.Left
+	}
 }
 
 // carryOn merges the root of a later trace.
@@ -122,6 +175,7 @@ func (r *Rollout) carryOn(root *Rollout) {
 		r.Ending = Converged
 	}
 	r.Continued, r.Stopped, r.Queued, r.Left = root.Continued, root.Stopped, root.Queued, root.Left
+	r.Generation, r.Worked, r.Standing = root.Generation, root.Worked, root.Standing
 	r.Counts.Add(root.Counts)
 }
 

@@ -75,6 +75,12 @@ type ReconcileNotes struct {
 	// Others are other writers' changes to what this key read or wrote in its previous reconcile.
 	// They are recorded only where this reconcile wrote or acted.
 	Others []OthersChange `attr:"rtrace.news"`
+	// Awaits is an object that a failed reconcile found on its way to being ready.
+	Awaits *Object `attr:"rtrace.awaits"`
+	// Site is the operator's file and line at which it panicked, or last waited for a rate limiter.
+	Site string `attr:"rtrace.site" intern:""`
+	// Throttled is the time spent in the rate limiters of client-go clientsets.
+	Throttled time.Duration `attr:"rtrace.throttled_ns"`
 	// Lagging are objects controlled by Object that were read, or written, behind their generation.
 	Lagging []Lagging `attr:"rtrace.lagging"`
 }

@@ -15,6 +15,8 @@ type Recording struct {
 	Stalls     []*Stall
 	Informers  []*Informer
 	Filtered   []*Filtered
+	// WatchFailures are the informers' failures to list or watch.
+	WatchFailures []*WatchFailure
 
 	// Notes say what the reader skipped, a sentence each.
 	Notes []string
@@ -26,6 +28,14 @@ type Process struct {
 	Start, End  Time
 	// Stopped is when it shut down in good order, and zero where the recording does not show that.
 	Stopped Time
+	// Error is why it gave up, if it did.
+	Error string
+	// Format is that of its spans. In format 1 a rollout ends with the operator's work, ready or not.
+	Format int
+	// Started is nil where the recording lacks the start of a manager. Elected is when that began to
+	// run its controllers, and zero for a standby.
+	Started *Started
+	Elected Time
 	// External is true where the operator was recorded from outside, with no reconcile spans.
 	External bool
 	// Dropped counts the spans that the exporter reported lost.

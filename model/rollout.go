@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // Ending is how a rollout ended.
 type Ending string
 
@@ -7,11 +9,18 @@ type Ending string
 const (
 	Converged Ending = "converged"
 	Deleted   Ending = "deleted"
+	// GaveUp means that it cannot finish without a change, as when a Job has failed.
+	GaveUp Ending = "failed"
+	// Superseded means that a newer generation came first.
+	Superseded Ending = "superseded"
 	// Unsettled means that work was left at shutdown or at a cap on the trace's size.
 	Unsettled Ending = "unsettled"
 	// Idle means that the reconcile found nothing to do.
 	Idle Ending = "idle"
 )
+
+// Unfinished reports whether the rollout never came to rest, so that its length is only a lower bound.
+func (e Ending) Unfinished() bool { return e == GaveUp || e == Superseded || e == Unsettled }
 
 // Left is what keeps a rollout unfinished.
 type Left string
@@ -24,12 +33,14 @@ const (
 	LeftPending         Left = "pending item"
 	LeftBehind          Left = "status behind generation"
 	LeftNotReady        Left = "not ready"
+	LeftDeleting        Left = "being deleted"
+	LeftChild           Left = "child not ready"
 	LeftQueued          Left = "queued"
 	LeftRunning         Left = "running"
 )
 
 // Rollout is the root span, "converge <Kind>": one object's way from a change to rest. It starts when
-// its key was queued. If it converged it ends with the last real work, so later children may outlast it.
+// its key was queued. If it converged it ends when it was ready, so later children may outlast it.
 //
 // In a Recording the linked traces of a long one are merged: Span is the first root stretched to the
 // last one's end, and the counts are summed.
@@ -42,6 +53,12 @@ type Rollout struct {
 	Ending     Ending `attr:"rtrace.outcome"`
 	Left       Left   `attr:"rtrace.left"`
 	Counts     Counts
+	// Generation is the one that was rolled out.
+	Generation int64 `attr:"rtrace.generation"`
+	// Worked is the time from the rollout's start to the operator's last work.
+	Worked time.Duration `attr:"rtrace.worked_ns"`
+	// Standing is nil where the rollout finished.
+	Standing *Standing
 	// Continued is true where a cap ended this trace and a linked one carries on.
 	Continued bool `attr:"rtrace.continued"`
 	// Stopped is true where the process shut down with work left, and Queued where the key was
@@ -58,6 +75,11 @@ type Rollout struct {
 	Reconciles []*Reconcile `attr:"-"`
 	// Calls are those of all Reconciles, or the root's own in a recording made from outside.
 	Calls []*Call `attr:"-"`
+	// Reports are in order of time.
+	Reports []*Report `attr:"-"`
+	Waits   []*Wait   `attr:"-"`
+
+	settling bool `attr:"-"`
 }
 
 // Counts say how much work a rollout took.
@@ -88,10 +110,7 @@ func (*Rollout) SpanType() Type { return TypeRollout }
 
 // SpanName implements Record.
 func (r *Rollout) SpanName() string {
-	kind := r.Controller
-	if r.Object != nil && r.Object.Kind != "" {
-		kind = r.Object.Kind
-	}
+	kind := kindOr(r.Object, r.Controller)
 	if r.Ending == Idle {
 		return "idle " + kind
 	}

@@ -11,17 +11,21 @@ type Type string
 
 // The types of span.
 const (
-	TypeRollout   Type = "convergence"
-	TypeReconcile Type = "reconcile"
-	TypeCall      Type = "call"
-	TypePending   Type = "pending"
-	TypeAction    Type = "action"
-	TypeSchedule  Type = "schedule"
-	TypeStall     Type = "stall"
-	TypeInformer  Type = "informer"
-	TypeFiltered  Type = "filtered"
-	TypeDropped   Type = "dropped"
-	TypeStopped   Type = "stopped"
+	TypeRollout      Type = "convergence"
+	TypeReconcile    Type = "reconcile"
+	TypeCall         Type = "call"
+	TypePending      Type = "pending"
+	TypeAction       Type = "action"
+	TypeSchedule     Type = "schedule"
+	TypeStall        Type = "stall"
+	TypeInformer     Type = "informer"
+	TypeFiltered     Type = "filtered"
+	TypeReport       Type = "unfinished"
+	TypeWait         Type = "wait"
+	TypeStarted      Type = "started"
+	TypeWatchFailure Type = "watch-failure"
+	TypeDropped      Type = "dropped"
+	TypeStopped      Type = "stopped"
 )
 
 // Record is one span with its content.

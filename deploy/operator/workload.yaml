@@ -19,6 +19,7 @@ spec:
           image: reconciletrace/operator:0.1.0
           args:
             - --leader-elect
+            - --tracing-listen=127.0.0.1:7464
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
           ports:

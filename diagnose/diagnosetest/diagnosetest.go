@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -68,14 +69,22 @@ func NewManager(t T, cfg *rest.Config, options manager.Options, opts Options) (m
 	return mgr, nil
 }
 
-// Check diagnoses a recording, and fails t on any finding or if it holds nothing to check. source is
-// a file, a folder or a Jaeger URL. It reports whether the check passed.
+// Check diagnoses a recording, and fails t on any finding or if it holds nothing to check. A rollout that is
+// merely stuck counts only where opts.Rules names its rule. source is a file, a folder or a URL.
+// It reports whether the check passed.
 func Check(t T, source string, opts diagnose.Options) bool {
 	t.Helper()
 	if err := opts.Validate(); err != nil {
 		t.Errorf("diagnosetest: %v", err)
 		return false
 	}
+	// A suite makes broken objects on purpose, and has no controllers to make the sound ones ready.
+	for _, r := range diagnose.Rules() {
+		if r.Fallback && !slices.Contains(opts.Rules, r.ID) {
+			opts.Ignore = append(slices.Clip(opts.Ignore), r.ID)
+		}
+	}
+	opts.All = true
 	recording, err := collector.Load(context.Background(), []string{source}, collector.Options{})
 	if err != nil {
 		t.Errorf("diagnosetest: nothing was checked (did the manager start, and reconcile anything?): %v", err)

@@ -2,6 +2,7 @@ package diagnosetest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -50,14 +51,15 @@ func TestNewManager(t *testing.T) {
 	t.Cleanup(func() { _ = cluster.Stop() })
 
 	for name, tc := range map[string]struct {
-		opts            diagnosetest.Options
-		wasteful, start bool
-		want            string
+		opts                   diagnosetest.Options
+		wasteful, start, stuck bool
+		want                   string
 	}{
 		"healthy":       {start: true},
 		"faulty":        {start: true, wasteful: true, want: "no-op-write (proven)"},
 		"ignored":       {start: true, wasteful: true, opts: diagnosetest.Options{Ignore: []string{"no-op-write"}}},
 		"our own rule":  {start: true, opts: diagnosetest.Options{Extra: []rule.Rule{noTimers}}, want: "no-timers (proven)  Namespace default"},
+		"stuck":         {start: true, stuck: true},
 		"never started": {want: "nothing was checked"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -77,7 +79,9 @@ func TestNewManager(t *testing.T) {
 					return ctrl.Result{}, err
 				}
 				if reconciles++; reconciles > 6 {
-					enough <- nil
+					if enough <- nil; tc.stuck {
+						return ctrl.Result{}, reconcile.TerminalError(errors.New("invalid on purpose"))
+					}
 					return ctrl.Result{}, nil
 				} else if tc.wasteful {
 					_ = mgr.GetClient().Update(ctx, &namespace)

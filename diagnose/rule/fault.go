@@ -18,6 +18,18 @@ const (
 	Suspected Confidence = "suspected"
 )
 
+// Severity says what a fault costs.
+type Severity string
+
+// The severities, which sort in this order.
+const (
+	// Blocking keeps a rollout from finishing.
+	Blocking Severity = "blocking"
+	// Harmful loses data, restarts Pods, reports a wrong state, or will break something later.
+	Harmful Severity = "harmful"
+	Waste   Severity = "waste"
+)
+
 // Detail is one labelled fact.
 type Detail struct {
 	Label string `json:"label"`
@@ -37,6 +49,8 @@ const MaxEvidence = 10
 // reported as one.
 type Fault struct {
 	Confidence Confidence
+	// Severity is set where it is not the rule's.
+	Severity   Severity
 	Controller string
 	Object     *model.Object
 	Summary    string
@@ -66,6 +80,8 @@ type Fault struct {
 	Evidence []Evidence
 	// External is true where some of the evidence was recorded from outside.
 	External bool
+	// Reported is true for one that InReports started.
+	Reported bool
 }
 
 // On starts a fault that happened once.

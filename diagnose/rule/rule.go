@@ -17,6 +17,11 @@ type Rule struct {
 	Evidence string `json:"evidence"`
 	Healthy  string `json:"healthy"`
 	Fix      string `json:"fix"`
+	// Severity is that of its faults, Harmful if empty.
+	Severity Severity `json:"severity"`
+	// Fallback is true for a rule that says that a rollout is stuck rather than why. Its fault is told
+	// inside any blocking one on the same objects.
+	Fallback bool `json:"-"`
 	// FromOutside is true where calls are evidence enough, so that the rule works without reconcile spans.
 	FromOutside bool `json:"fromOutside"`
 	// Causes are the rules whose findings on the same object are this one's consequences.

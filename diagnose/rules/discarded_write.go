@@ -21,9 +21,10 @@ var discardedWrite = rule.Rule{
 		and normalisation; a value that the next write takes to the right endpoint.`,
 	Fix: `Send each part to its own endpoint: status through Status(), metadata and spec through the client itself.
 		For a pruned field, regenerate the CRD and apply it.`,
+	Severity:    rule.Harmful,
 	FromOutside: true,
 	Check:       checkDiscardedWrite,
-	Causes:      []string{"no-op-write", "never-committed", "stuck-finalizer", "hot-loop", "lost-race"},
+	Causes:      []string{"abandoned", "no-op-write", "never-committed", "stuck-finalizer", "hot-loop", "lost-race"},
 }
 
 func checkDiscardedWrite(facts *rule.Facts) (faults []*rule.Fault) {

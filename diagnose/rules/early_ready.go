@@ -26,7 +26,8 @@ var earlyReady = rule.Rule{
 		corrected later.`,
 	Fix: `Set Ready to False in the write that moves observedGeneration. Set it to True only after the children are
 		written and each one's observedGeneration has reached its generation.`,
-	Check: checkEarlyReady,
+	Severity: rule.Harmful,
+	Check:    checkEarlyReady,
 }
 
 // claim is a status write that said Ready too soon.

@@ -20,6 +20,7 @@ var fieldFight = rule.Rule{
 	Healthy: `One corrected drift; writers that change different paths; a value that moves on rather than back.`,
 	Fix: `Give the field one owner. Leave it out of what you write (spec.replicas under an autoscaler, say) and keep
 		the live value, or configure the other writer to leave it alone.`,
+	Severity:    rule.Harmful,
 	FromOutside: true,
 	Check:       checkFieldFight,
 	Causes:      []string{"hot-loop", "lost-race", "throttled", "missed-wakeup", "stale-read"},

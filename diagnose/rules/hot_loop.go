@@ -17,13 +17,15 @@ var hotLoop = rule.Rule{
 	Evidence: `Each reconcile is woken by the write of the one before, and writes again. That is proven a loop where the
 		writes bring nothing new: only the time, or values that come round again. Where the same fields keep getting
 		new values, as a counter does, it may be progress, so it is suspected once it has gone on for long and shows
-		no end. The finding names the volatile field.`,
+		no end. From outside it is suspected where such writes follow each other at once. The finding names the volatile field.`,
 	Healthy: `A heartbeat on a timer; phases that advance to an end; the one reconcile that follows a write.`,
 	Fix: `Remove the volatile field, or write it only when something else changed; meta.SetStatusCondition keeps
 		lastTransitionTime still. A generation predicate also stops the loop, but it drops label and annotation
 		changes too, so it comes second.`,
-	Check:  checkHotLoop,
-	Causes: []string{"lost-race", "throttled", "stale-read", "stalled", "no-op-write"},
+	Severity:    rule.Waste,
+	FromOutside: true,
+	Check:       checkHotLoop,
+	Causes:      []string{"lost-race", "throttled", "stale-read", "stalled", "no-op-write"},
 }
 
 const (
@@ -34,6 +36,11 @@ const (
 )
 
 func checkHotLoop(facts *rule.Facts) (faults []*rule.Fault) {
+	for _, history := range facts.Histories {
+		if len(history) > driftingTurns && history[0].Process.External {
+			faults = append(faults, loopFromOutside(history))
+		}
+	}
 	for _, reconciles := range facts.Series {
 		if len(reconciles) <= idleTurns {
 			continue
@@ -117,7 +124,7 @@ func loop(facts *rule.Facts, confidence rule.Confidence, turns []*model.Reconcil
 	f.Count = len(turns)
 	f.Summary = fmt.Sprintf("Our own %s woke the controller to write it again, %d times in %s.",
 		words.Method(call), len(turns), words.Duration(last.End.Sub(turns[0].Start)))
-	f.Detail("Volatile", words.Some(series.Distinct(series.Texts(volatile, func(e rule.Effect) string {
+	f.Detail("Volatile", words.Some(series.Distinct(series.Map(volatile, func(e rule.Effect) string {
 		switch {
 		case e.Call != call:
 			return e.String()
@@ -128,4 +135,24 @@ func loop(facts *rule.Facts, confidence rule.Confidence, turns []*model.Reconcil
 	}))))
 	f.Fix = "remove the volatile field, or write it only when something else changed. A generation predicate would also drop annotation changes."
 	return f
+}
+
+// loopFromOutside finds writes that each start from the last one's version at once, and change only the
+// time or undo it.
+func loopFromOutside(history []*model.Call) *rule.Fault {
+	for _, run := range series.Split(series.Where(history, (*model.Call).Landed), func(a, b *model.Call) bool {
+		progress := slices.ContainsFunc(b.Effect(), func(c model.Change) bool {
+			return !c.IsClock() && c.Op != model.Reorder && !slices.ContainsFunc(a.Effect(), func(was model.Change) bool { return was.Path == c.Path && was.Old == c.New })
+		})
+		return progress || len(b.Effect()) == 0 || b.BaseVersion != a.Version || b.Controller != a.Controller || b.Start.Sub(a.End) > eventLag/again
+	}) {
+		if len(run) > driftingTurns {
+			f, call := rule.InCalls(rule.Suspected, run...), series.Last(run)
+			f.Summary = fmt.Sprintf("%s followed each other within %s, and brought nothing new.", words.Count(len(run), words.Method(call)), words.Duration(call.End.Sub(run[0].Start)))
+			f.Detail("Volatile", words.Paths(call.Effect()))
+			f.Paths = call.Effect()
+			return f
+		}
+	}
+	return nil
 }

@@ -21,6 +21,7 @@ var listClobber = rule.Rule{
 	Healthy: `Removing one's own entry; a patch locked to the resourceVersion; a strategic merge patch that adds one.`,
 	Fix: `A merge patch replaces a list whole. Change the list that you read, and lock the patch with
 		client.MergeFromWithOptimisticLock; or use server-side Apply on a list that is keyed.`,
+	Severity:    rule.Harmful,
 	FromOutside: true,
 	Check:       checkListClobber,
 	Causes:      []string{"field-fight", "ownership-drift", "hot-loop"},

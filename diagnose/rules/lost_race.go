@@ -25,6 +25,7 @@ var lostRace = rule.Rule{
 		annotations and finalizers --patch-metadata does that with no change to the code. Finalizers and
 		conditions are lists that a merge patch replaces whole, so keep the lock for them, and read again just
 		before the write. Never ignore a conflict unless another reconcile is certain.`,
+	Severity:    rule.Harmful,
 	FromOutside: true,
 	Check:       checkLostRace,
 	Causes:      []string{"stuck-finalizer"},
@@ -111,6 +112,9 @@ func raceFaults(facts *rule.Facts, races []*race) (faults []*rule.Fault) {
 				end = r.landed.Start
 			}
 			f.Cost(r.lost[0].Start, end)
+		}
+		if worst.neverLanded || worst.landed == nil && len(worst.lost) >= innerRetries {
+			f.Severity = rule.Blocking
 		}
 		if !f.Minor {
 			worst.tell(f, total)

@@ -14,17 +14,19 @@ import (
 
 var missedWakeup = rule.Rule{
 	ID:    "missed-wakeup",
-	Fault: "Another writer's change enqueued nothing, and was acted on only when a timer or a resync came round.",
+	Fault: "Another writer's change enqueued nothing, and was acted on only when a timer or a resync came round, or never.",
 	Evidence: `A reconcile that only a timer or a resync started read a change whose event was filtered, or whose kind
 		is not watched. It is proven to have needed that change where it then wrote the changed value, or restored the
 		changed field. It is suspected where it wrote something new, and the timer before had found nothing to do.
+		It blocks a rollout where what the last reconcile waited for has cleared, and none follows or is due.
 		The finding gives the event and the delay.`,
 	Healthy: `Filtered events that nothing depended on; retries; polling a Lease or another heartbeat; a reconcile
 		that writes what it always writes.`,
 	Fix: `Watch what you read: Owns for children, Watches with a mapping function for the rest. Let the predicate
 		pass the fields that you depend on; GenerationChangedPredicate drops label, annotation and status changes,
 		and every update of a kind that has no generation.`,
-	Check: checkMissedWakeup,
+	Severity: rule.Harmful,
+	Check:    checkMissedWakeup,
 }
 
 // lateReaction is an effect that answered a change which had woken nobody.
@@ -41,6 +43,9 @@ func isUnheard(change model.OthersChange) bool {
 }
 
 func checkMissedWakeup(facts *rule.Facts) (faults []*rule.Fault) {
+	for _, reports := range facts.StuckReports(func(_ *model.Report, why rule.Stuck) bool { return why == rule.NotWoken }) {
+		faults = append(faults, neverWokenFault(reports))
+	}
 	for _, reconciles := range facts.Series {
 		var late []lateReaction
 		for _, r := range reconciles {
@@ -135,5 +140,19 @@ func lateFault(late []lateReaction) *rule.Fault {
 	f.Summary = fmt.Sprintf("A change to %s woke nobody (%s), and waited %s a %s.", r.change.Object, fate, delay, r.reconcile.Triggers[0].Why)
 	f.Detail("They changed", words.Others(r.change))
 	f.Detail("We then wrote", r.String())
+	return f
+}
+
+func neverWokenFault(reports []*model.Report) *rule.Fault {
+	report := series.Last(reports)
+	f, cleared := rule.InReports(rule.Proven, reports...), report.Standing.Blocker()
+	f.Severity, f.Variant = rule.Blocking, cleared.Object.Kind
+	f.Summary = fmt.Sprintf("%s %s, and no reconcile followed for %s.", cleared.Object, cleared.Reason, words.Duration(report.Standing.Still))
+	f.Detail("Unfinished", words.Unfinished(report))
+	f.Detail("Next", words.Next(report))
+	f.Detail("Afterwards", words.Sequel(report))
+	if f.Fix = fmt.Sprintf("watch %s: Owns for a child, Watches with a mapping function for anything else.", cleared.Object.Kind); report.Standing.Wakes == model.Ignored {
+		f.Fix = "let this event pass the predicate, and make sure that the handler maps it to this request."
+	}
 	return f
 }

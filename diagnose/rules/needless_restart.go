@@ -23,6 +23,7 @@ var needlessRestart = rule.Rule{
 		containers alone.`,
 	Fix: `Sort what you build from a Go map (env, volumes, ports, args) before you write it. A container's image
 		can be changed on the running Pod, which restarts that container only.`,
+	Severity:    rule.Harmful,
 	FromOutside: true,
 	Check:       checkNeedlessRestart,
 	Causes:      []string{"hot-loop", "field-fight", "lost-race", "no-op-write"},

@@ -21,7 +21,8 @@ var neverCommitted = rule.Rule{
 	Healthy: `An item that waits its turn in a rollout that moves, or that is written in the end.`,
 	Fix: `Change the policy that holds the item back, or report the refusal in a condition. Where no decision was
 		made, make the code that plans writes compare the field that the code that detects them does.`,
-	Check: checkNeverCommitted,
+	Severity: rule.Blocking,
+	Check:    checkNeverCommitted,
 }
 
 func checkNeverCommitted(facts *rule.Facts) (faults []*rule.Fault) {
@@ -79,7 +80,7 @@ func heldItems(facts *rule.Facts, still []*model.Reconcile) *rule.Fault {
 	f.Detail("Pending", fmt.Sprintf("%q → %q", item.Current, item.Desired))
 	f.Detail("Held back by", reason)
 	others := r.Steps.Pending[1:]
-	f.Detail("Also pending", words.Some(series.Texts(others, func(p *model.Pending) string { return fmt.Sprintf("%q on %s", p.Item, p.Object) })))
+	f.Detail("Also pending", words.Some(series.Map(others, func(p *model.Pending) string { return fmt.Sprintf("%q on %s", p.Item, p.Object) })))
 	for _, other := range series.First(others, nearby) {
 		f.Concern(other.Object)
 	}

@@ -20,6 +20,7 @@ var noOpWrite = rule.Rule{
 	Healthy: `Server-side Apply on every reconcile; a write from a stale copy; the spare write after a heartbeat.`,
 	Fix: `Compare only the fields that you set, with quantities compared by value, and skip the write when they
 		match. Or use server-side Apply, which is meant to be sent unconditionally.`,
+	Severity:    rule.Waste,
 	FromOutside: true,
 	Check:       checkNoOpWrite,
 }

@@ -22,6 +22,7 @@ var ownershipDrift = rule.Rule{
 	Fix: `Send only what you change: a patch (RBAC verb "patch"), locked to the resourceVersion where it changes
 		finalizers or conditions. For metadata, --patch-metadata does that. For an Apply, leave the field out, or
 		take it once with client.ForceOwnership if it is yours.`,
+	Severity:    rule.Harmful,
 	FromOutside: true,
 	Check:       checkOwnershipDrift,
 	Causes:      []string{"field-fight", "swallowed-failure", "never-committed", "stuck-finalizer"},
@@ -64,7 +65,7 @@ func drift(calls []*model.Call) *rule.Fault {
 	for _, takeover := range taken {
 		f.Paths = append(f.Paths, model.Change{Path: takeover.Path})
 	}
-	owners := words.Some(series.Distinct(series.Texts(taken, func(t model.Takeover) string { return words.Writer(t.From) })))
+	owners := words.Some(series.Distinct(series.Map(taken, func(t model.Takeover) string { return words.Writer(t.From) })))
 	f.Summary = fmt.Sprintf("An %s changed fields that the code never touched, and took them from %s.", strings.TrimPrefix(words.Method(call), call.Subresource+" "), owners)
 	if slices.ContainsFunc(taken, func(t model.Takeover) bool { return t.Applied }) {
 		f.Summary += " Its next Apply of them, such as a Helm upgrade, will fail with a conflict."
@@ -85,10 +86,10 @@ func refusedApply(calls []*model.Call) *rule.Fault {
 	call := series.Last(calls)
 	causes := call.OwnershipConflicts()
 	f := rule.InCalls(rule.Proven, calls...)
-	f.During.To, f.Variant = call.Process.End, model.Apply
-	owners := words.Some(series.Distinct(series.Texts(causes, func(c model.FieldCause) string { return words.Writer(c.Manager) })))
+	f.During.To, f.Variant, f.Severity = call.Process.End, model.Apply, rule.Blocking
+	owners := words.Some(series.Distinct(series.Map(causes, func(c model.FieldCause) string { return words.Writer(c.Manager) })))
 	f.Summary = fmt.Sprintf("%s as %s conflicted on ownership with %s.", words.Count(len(calls), words.Method(call)), words.Writer(call.Manager), owners)
-	f.Detail("Fields", words.Some(series.Distinct(series.Texts(causes, func(c model.FieldCause) string { return strings.TrimPrefix(c.Field, ".") }))))
+	f.Detail("Fields", words.Some(series.Distinct(series.Map(causes, func(c model.FieldCause) string { return strings.TrimPrefix(c.Field, ".") }))))
 	f.Fix = "leave these fields out of the Apply; or, if they are yours, take them with client.ForceOwnership and stop the other writer from setting them."
 	return f
 }

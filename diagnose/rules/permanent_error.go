@@ -20,6 +20,7 @@ var permanentError = rule.Rule{
 	Healthy: `A short burst that recovers, as while a new RoleBinding spreads; a terminal error, which is not retried.`,
 	Fix: `Grant the verb ("patch" is not covered by "update", and a subresource needs its own rule), or correct the
 		object. Where only the user can correct it, say so in a condition and return reconcile.TerminalError.`,
+	Severity:    rule.Blocking,
 	FromOutside: true,
 	Check:       checkPermanentError,
 	Causes:      []string{"stuck-finalizer", "never-committed", "throttled"},

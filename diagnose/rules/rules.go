@@ -14,8 +14,9 @@ import (
 // All lists them in order of harm: lost data, then work that never finishes, then waste.
 func All() []rule.Rule {
 	return []rule.Rule{
-		listClobber, lostRace, swallowedFailure, discardedWrite, permanentError, stalled,
-		stuckFinalizer, neverCommitted, staleRead, earlyReady, ownershipDrift, needlessRestart,
+		listClobber, twoLeaders, notWatching, lostRace, swallowedFailure, discardedWrite, permanentError, stalled,
+		stuckFinalizer, neverCommitted, recreateLoop, failingReconcile, abandoned, blocked,
+		staleRead, earlyReady, ownershipDrift, needlessRestart,
 		fieldFight, hotLoop, missedWakeup, throttled, surpriseInformer, noOpWrite,
 	}
 }

@@ -16,15 +16,17 @@ var staleRead = rule.Rule{
 	Fault: "A side effect rested on a cached version older than our own write.",
 	Evidence: `A cached read did not show an earlier write for the same request, and the reconcile then did again what
 		the earlier one had done: it created or deleted another child, ran the same action, or repeated a write
-		that was stored. A reconcile that did see the write leaves that step out. The finding gives the write, the
+		that was stored. A reconcile that did see the write leaves that step out. Or the cache still
+		showed a deleted object after its name had been taken again, and the cleanup removed the new one's child. The finding gives the write, the
 		read that missed it, and the cache's lag.`,
 	Healthy: `A stale read with no effect, as when the repeated Create meets AlreadyExists or the repeated Update a
 		conflict; a real scale-up; the next step of a rollout; something that every reconcile does.`,
 	Fix: `Make the repeat harmless: give children names that follow from the spec, and lock writes to the
 		resourceVersion. Before a step that must not run twice, read through the manager's APIReader, or remember
 		the version that you wrote and wait until the cache shows it.`,
-	Check:  checkStaleRead,
-	Causes: []string{"lost-race"},
+	Severity: rule.Harmful,
+	Check:    checkStaleRead,
+	Causes:   []string{"lost-race"},
 }
 
 // repeat is a side effect that a reconcile made again because it missed a write.
@@ -36,6 +38,7 @@ type repeat struct {
 
 func checkStaleRead(facts *rule.Facts) (faults []*rule.Fault) {
 	for _, reconciles := range facts.Series {
+		faults = append(faults, staleNamesakes(facts, reconciles)...)
 		var repeats []repeat
 		for _, r := range reconciles {
 			for _, missed := range series.First(r.Notes.Missed, nearby) {

@@ -25,8 +25,9 @@ var stalled = rule.Rule{
 	Fix: `Give every outside call a deadline, and return RequeueAfter in place of sleeping or polling. A cached read
 		waits for its informer, which needs the RBAC verbs "list" and "watch". Raise MaxConcurrentReconciles
 		where the work is slow by nature.`,
-	Check:  checkStalled,
-	Causes: []string{"surprise-informer"},
+	Severity: rule.Blocking,
+	Check:    checkStalled,
+	Causes:   []string{"surprise-informer"},
 }
 
 const (
@@ -81,6 +82,7 @@ func hung(reports, queued []*model.Stall) *rule.Fault {
 	f.Site, f.Variant = stall.Site, stall.In
 	f.Summary = fmt.Sprintf("A reconcile hung for %s in %s; %s.", words.Duration(end.Sub(stall.Start)), words.InFlight(stall.In), ending)
 	f.Fix = "give the call a deadline with context.WithTimeout, and return RequeueAfter in place of waiting inside Reconcile."
+	f.Detail("Waiting on", words.Chain(stall.Chain))
 	if stall.Cause != "" {
 		f.Detail("Cause", "its informer cannot list: "+stall.Cause)
 		f.Fix = `a cached read waits for an informer over the whole kind: grant "list" and "watch" on it, or read it through the manager's APIReader.`
@@ -133,5 +135,10 @@ func starved(facts *rule.Facts, stall *model.Stall, queued []*model.Stall) *rule
 		f.Detail("Served meanwhile", fmt.Sprintf("%s, %s", hog[0].Object, words.Times(len(hog))))
 	}
 	f.Fix = "raise MaxConcurrentReconciles, and return RequeueAfter in place of waiting inside Reconcile."
+	if stall.Initial > 1 && stall.Finished > 0 {
+		f.Count = int(stall.Initial)
+		f.Detail("Never reached", fmt.Sprintf("%s from the informer's first list, which the priority queue serves last, at priority -100", words.Count(stall.Initial, "object")))
+		f.Fix = "keep the other keys from coming straight back, or return them at handler.LowPriority; or turn UsePriorityQueue off."
+	}
 	return f
 }

@@ -18,14 +18,21 @@ var stuckFinalizer = rule.Rule{
 	Evidence: `Cleanup that advances does something new, or sees something disappear. Reconciles that do neither are
 		stuck where they keep failing for longer than a burst. Where they only poll, a backup may be running, so
 		they get the whole patience. One that looks at nothing else, succeeds and leaves no reconcile due has
-		forgotten the deletion. The finding gives the finalizer and what the reconciles did.`,
+		forgotten the deletion. From outside, only calls that keep failing or the patience tell. The finding gives the finalizer and what the reconciles did.`,
 	Healthy: `Cleanup that advances, or ends; a wait for a backup; an object with only another's finalizer left.`,
 	Fix: `Let cleanup succeed when what it removes is already gone, and handle the deletion before any check that
 		can return early. Remove the finalizer with an Update or a locked patch, never an unlocked merge patch.`,
-	Check: checkStuckFinalizer,
+	Severity:    rule.Blocking,
+	FromOutside: true,
+	Check:       checkStuckFinalizer,
 }
 
 func checkStuckFinalizer(facts *rule.Facts) (faults []*rule.Fault) {
+	for _, rollout := range facts.Recording.Rollouts {
+		if held := series.Where(rollout.Reports, func(r *model.Report) bool { return r.External && isHeldUp(facts, r) }); len(held) > 0 {
+			faults = append(faults, heldFromOutside(held))
+		}
+	}
 	for _, reconciles := range facts.Series {
 		if !slices.ContainsFunc(reconciles, func(r *model.Reconcile) bool { return len(r.Notes.Finalizers) > 0 }) {
 			continue
@@ -98,8 +105,11 @@ func judgeCleanup(facts *rule.Facts, still []*model.Reconcile, held []model.Fina
 	case r.End.Sub(still[0].Start) < facts.Patience && !slices.ContainsFunc(still, forgets):
 		return nil
 	}
-	f.Variant = words.Some(series.Texts(held, func(f model.Finalizer) string { return strconv.Quote(f.Name) }))
+	f.Variant = words.Some(series.Map(held, func(f model.Finalizer) string { return strconv.Quote(f.Name) }))
 	f.Cost(still[0].Start, series.Last(still).End)
+	if facts.Next(series.Last(still)) == nil {
+		f.During.To = r.Process.End
+	}
 	f.Summary = fmt.Sprintf("Our finalizer %s holds up the deletion: %s saw it and %s.", f.Variant, words.Count(len(still), "reconcile"), did)
 	f.Detail("Reconciles", words.Outcomes(still))
 	f.Fix = "let cleanup succeed when its target is already gone, then remove the finalizer with an Update or a locked patch."
@@ -108,5 +118,18 @@ func judgeCleanup(facts *rule.Facts, still []*model.Reconcile, held []model.Fina
 		f.CiteCalls(failed[0])
 		f.Detail("Failed call", fmt.Sprintf("%s of %s: %s", words.Method(failed[0]), failed[0].Object, words.Failure(failed[0])))
 	}
+	return f
+}
+
+func isHeldUp(facts *rule.Facts, report *model.Report) bool {
+	return report.Standing.Finalizer != "" && facts.Stuck(report) != "" && (len(report.Standing.Chain) == 0 || report.Standing.Blocker().Refusal)
+}
+
+func heldFromOutside(reports []*model.Report) *rule.Fault {
+	s := series.Last(reports).Standing
+	f := rule.InReports(rule.Suspected, reports...)
+	f.Variant = strconv.Quote(s.Finalizer)
+	f.Summary = fmt.Sprintf("Our finalizer %s holds up the deletion, and no write has advanced it for %s.", f.Variant, words.Duration(s.Still))
+	f.Detail("Failed call", words.Chain(s.Chain))
 	return f
 }

@@ -16,7 +16,8 @@ var surpriseInformer = rule.Rule{
 	Healthy: `A declared watch; a small one.`,
 	Fix: `Read the kind through the manager's APIReader, or list it in client.CacheOptions.DisableFor. If it should
 		be cached, narrow the cache with a label or a namespace in cache.Options.ByObject.`,
-	Check: checkSurpriseInformer,
+	Severity: rule.Waste,
+	Check:    checkSurpriseInformer,
 }
 
 // largeInformer is a number of objects whose memory and watch traffic start to matter.

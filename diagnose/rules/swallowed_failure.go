@@ -22,8 +22,9 @@ var swallowedFailure = rule.Rule{
 		fallback; a conflict whose winning write wakes the controller, which then makes the change.`,
 	Fix: `Return the error, so that the request is retried with backoff. Ignoring a conflict is safe only when
 		another reconcile is certain: a predicate, or a kind that the controller does not watch, takes that away.`,
-	Check:  checkSwallowedFailure,
-	Causes: []string{"stuck-finalizer", "never-committed", "lost-race"},
+	Severity: rule.Blocking,
+	Check:    checkSwallowedFailure,
+	Causes:   []string{"stuck-finalizer", "never-committed", "lost-race"},
 }
 
 // distantTimer is a RequeueAfter too long to be meant as a retry.

@@ -23,8 +23,9 @@ var throttled = rule.Rule{
 	Fix: `Make fewer calls: read from the cache and skip writes that change nothing. Raise QPS and Burst in the
 		rest.Config, or set QPS to -1 and leave it to the server's priority and fairness. For 429s, give the
 		operator a FlowSchema with more seats.`,
-	Check:  checkThrottled,
-	Causes: []string{"stalled"},
+	Severity: rule.Waste,
+	Check:    checkThrottled,
+	Causes:   []string{"stalled", "stalled"},
 }
 
 const (
@@ -43,18 +44,27 @@ func waited(calls []*model.Call) (total time.Duration) {
 	return total
 }
 
+func heldIn(r *model.Reconcile) time.Duration { return waited(r.Calls) + r.Notes.Throttled }
+
+func inClientsets(reconciles []*model.Reconcile) (total time.Duration) {
+	for _, r := range reconciles {
+		total += r.Notes.Throttled
+	}
+	return total
+}
+
 func isHeld(call *model.Call) bool { return call.Notes.Throttled > 0 }
 
 func checkThrottled(facts *rule.Facts) (faults []*rule.Fault) {
 	slowed := series.Where(facts.Recording.Reconciles, func(r *model.Reconcile) bool {
-		return 2*waited(r.Calls) > r.Duration() && !inStartUpBurst(facts, r)
+		return 2*heldIn(r) > r.Duration() && !inStartUpBurst(facts, r)
 	})
 	for _, same := range series.GroupBy(slowed, func(r *model.Reconcile) string { return r.Controller }) {
 		var calls []*model.Call
 		for _, r := range same {
 			calls = append(calls, r.Calls...)
 		}
-		if waited(calls) >= noticeableWait {
+		if waited(calls)+inClientsets(same) >= noticeableWait {
 			faults = append(faults, throttling(facts, same, calls))
 		}
 	}
@@ -68,7 +78,7 @@ func inStartUpBurst(facts *rule.Facts, r *model.Reconcile) bool {
 	for _, call := range series.Where(r.Calls, isHeld) {
 		held += 1 + fewCalls*int(call.Notes.TooMany)/2 // The server turns no healthy start away twice.
 	}
-	if held > fewCalls {
+	if held > fewCalls || r.Notes.Throttled >= noticeableWait {
 		return false
 	}
 	// Our own writes may carry a start on for some reconciles.
@@ -84,7 +94,7 @@ func inStartUpBurst(facts *rule.Facts, r *model.Reconcile) bool {
 }
 
 func throttling(facts *rule.Facts, slowed []*model.Reconcile, calls []*model.Call) *rule.Fault {
-	worst := slices.MaxFunc(slowed, func(a, b *model.Reconcile) int { return cmp.Compare(waited(a.Calls), waited(b.Calls)) })
+	worst := slices.MaxFunc(slowed, func(a, b *model.Reconcile) int { return cmp.Compare(heldIn(a), heldIn(b)) })
 	f := rule.On(rule.Proven, worst.Controller, worst.Object)
 	f.CiteCalls(series.Where(calls, isHeld)...)
 	f.CiteReconciles(slowed...)
@@ -102,7 +112,15 @@ func throttling(facts *rule.Facts, slowed []*model.Reconcile, calls []*model.Cal
 		f.Fix = "make fewer calls, or give the operator a FlowSchema and priority level with more seats."
 	}
 	f.Summary = fmt.Sprintf("%s waited %s %s, against %s at the server.", words.Count(len(slowed), "reconcile"),
-		words.Duration(waited(calls)), what, words.Duration(max(0, total-waited(calls))))
+		words.Duration(waited(calls)+inClientsets(slowed)), what, words.Duration(max(0, total-waited(calls))))
+
+	for _, r := range series.Where(slowed, func(r *model.Reconcile) bool { return r.Notes.Throttled > 0 }) {
+		f.Cost(r.Start, r.Start.Add(r.Notes.Throttled))
+	}
+	if worst.Notes.Throttled > 0 {
+		f.Site = worst.Notes.Site
+		f.Detail("Limiter", "that of a client-go clientset, whose default is 5 requests a second")
+	}
 
 	// Whoever called most meanwhile used up the budget, however little each call waited.
 	meanwhile := series.Where(facts.Recording.Calls, func(c *model.Call) bool {

@@ -62,11 +62,11 @@ func Distinct[T comparable](series []T) []T {
 	})
 }
 
-// Texts puts each member into words.
-func Texts[T any](series []T, text func(T) string) []string {
-	all := make([]string, len(series))
+// Map converts each member.
+func Map[T, U any](series []T, convert func(T) U) []U {
+	all := make([]U, len(series))
 	for i, member := range series {
-		all[i] = text(member)
+		all[i] = convert(member)
 	}
 	return all
 }

@@ -42,8 +42,10 @@ func Rival(rival model.Rival) string {
 }
 
 // Failure gives "403 Forbidden", with its cause or the fields that the server blamed.
-func Failure(call *model.Call) string {
-	f := call.Notes.Failure
+func Failure(call *model.Call) string { return Refusal(call.Notes.Failure) }
+
+// Refusal is Failure for one that is not a call's.
+func Refusal(f model.Failure) string {
 	switch {
 	case f.Code == 0:
 		return f.String()
@@ -66,7 +68,7 @@ func Paths(changes model.Changes) string {
 	if len(changes) == 0 {
 		return "unknown"
 	}
-	return Some(series.Distinct(series.Texts(changes, func(c model.Change) string { return cmp.Or(c.Path, "…") })))
+	return Some(series.Distinct(series.Map(changes, func(c model.Change) string { return cmp.Or(c.Path, "…") })))
 }
 
 // Change gives a change with its values, where the recording holds them.
@@ -90,7 +92,7 @@ func Change(change model.Change) string {
 }
 
 // Changes lists the first few.
-func Changes(changes model.Changes) string { return Some(series.Texts(changes, Change)) }
+func Changes(changes model.Changes) string { return Some(series.Map(changes, Change)) }
 
 // ChangesBy also says who made them.
 func ChangesBy(changes model.Changes) string {
@@ -98,5 +100,5 @@ func ChangesBy(changes model.Changes) string {
 	if len(owned) == 0 {
 		return Changes(changes)
 	}
-	return Changes(changes) + ", by " + Some(series.Distinct(series.Texts(owned, func(c model.Change) string { return Writer(c.Manager) })))
+	return Changes(changes) + ", by " + Some(series.Distinct(series.Map(owned, func(c model.Change) string { return Writer(c.Manager) })))
 }

@@ -91,7 +91,7 @@ func InFlight(in string) string { return cmp.Or(in, "the reconciler's own code")
 
 // Holders lists the reconciles that occupy the workers.
 func Holders(stall *model.Stall) string {
-	return Some(series.Texts(stall.Holders, func(h model.Holder) string {
+	return Some(series.Map(stall.Holders, func(h model.Holder) string {
 		return fmt.Sprintf("%s (%s in %s)", h.Object, Duration(h.For), InFlight(h.In))
 	}))
 }

@@ -45,8 +45,8 @@ func TestRolloutUnderTheServiceAccount(t *testing.T) {
 
 	// The namespace warns of any Pod template that breaks the restricted Pod Security Standard.
 	c.kubectl("apply", "--server-side", "--warnings-as-errors", "-k", "deploy/operator")
-	if args := c.pod("operator").Containers[0].Args; strings.Contains(strings.Join(args, " "), "tracing") {
-		t.Errorf("tracing is on without the overlay: %q", args)
+	if args := c.pod("operator").Containers[0].Args; strings.Count(strings.Join(args, " "), "tracing") != 1 || !slices.Contains(args, "--tracing-listen=127.0.0.1:7464") {
+		t.Errorf("without the overlay it should listen, and export nowhere: %q", args)
 	}
 	c.kubectl("apply", "--server-side", "--warnings-as-errors", "-k", "deploy/tracing")
 	c.kubectl("wait", "--for=condition=Established", "crd", "--all")
@@ -146,7 +146,7 @@ func (c installed) operator(account *rest.Config) demo.Operator {
 	return func(flags []string) (func() error, error) {
 		container, health := c.pod("operator").Containers[0], programs.FreeAddress(c)
 		args := slices.Concat(strings.Fields(c.localize(strings.Join(container.Args, " "))), flags, []string{
-			"--metrics-bind-address=0", "--health-probe-bind-address=" + health, "--leader-election-namespace=" + namespace,
+			"--tracing-listen=" + programs.FreeAddress(c), "--metrics-bind-address=0", "--health-probe-bind-address=" + health, "--leader-election-namespace=" + namespace,
 		})
 		cmd := as(c.T, account, programs.Build(c, "operator"), args...)
 		// In the cluster, port 4317 says as much.

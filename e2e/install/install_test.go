@@ -32,6 +32,10 @@ func TestArchive(t *testing.T) {
 		t.Error(err)
 	}
 	findsTheFault(t, filepath.Join(unpacked, "rtrace"), "v1.2.3")
+	plugin := exec.Command(programs.Find(t, "kubectl"), "rtrace", "--help")
+	if plugin.Env = []string{"PATH=" + unpacked, "HOME=" + t.TempDir()}; !strings.Contains(programs.Output(t, plugin), "kubectl rtrace [command]") {
+		t.Error("it does not run as a kubectl plugin")
+	}
 }
 
 // Installing by version fails where go.mod has a replace, or a file is outside the module's zip.

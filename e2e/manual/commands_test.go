@@ -107,7 +107,7 @@ func TestCommands(t *testing.T) {
 		}
 		run(fmt.Sprintf("%s:%d", b.page, b.line), b.code)
 	}
-	for _, command := range []string{"", "compare", "demo", "diagnose", "explain", "push", "record", "report"} {
+	for _, command := range []string{"", "compare", "demo", "diagnose", "explain", "push", "record", "report", "save"} {
 		help := programs.Output(t, programs.In(u.home, u.rtrace, strings.Fields(command+" --help")...))
 		_, examples, found := strings.Cut(help, "\nExamples:\n")
 		if !found {

@@ -39,7 +39,7 @@ func TestAHealthyLifeOfTheControllerManager(t *testing.T) {
 	both("rollout", "undo")
 	both("scale", "--replicas=1")
 	both("rollout", "restart")
-	w.must("", "delete", "pod", "db-0")
+	w.must("", "delete", "pod", "db-0", "--wait=false") // kubectl may take the replacement for it, and wait for ever.
 	both()
 	w.must("", "delete", "deployment/web", "statefulset/db", "service/web", "--cascade=foreground")
 	w.stop()

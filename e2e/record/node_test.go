@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,17 +27,21 @@ import (
 type world struct {
 	*testing.T
 	client.Client
+	cluster          *localcluster.Cluster
 	file, kubeconfig string
+	// ports holds the address behind each "pod:port".
+	ports sync.Map
 	// stop ends the controllers, then the recording.
 	stop func()
 }
 
 func newWorld(t *testing.T) *world {
-	own, err := localcluster.Start(t.Context(), localcluster.Options{})
+	// envtest turns the ServiceAccount plugin off.
+	own, err := localcluster.Start(t.Context(), localcluster.Options{APIServerFlags: map[string]string{"disable-admission-plugins": "AlwaysDeny"}})
 	check(t, err)
 	t.Cleanup(func() { check(t, own.Stop()) })
 	own.Config.QPS = -1
-	w := &world{T: t, file: filepath.Join(t.TempDir(), "world.jsonl"), kubeconfig: filepath.Join(t.TempDir(), "admin")}
+	w := &world{T: t, cluster: own, file: filepath.Join(t.TempDir(), "world.jsonl"), kubeconfig: filepath.Join(t.TempDir(), "admin")}
 	check(t, localcluster.WriteKubeconfig(own.Config, w.kubeconfig))
 	w.startNode(own.Config)
 	programs.Start(t, localcluster.Command(context.Background(), programs.Find(t, "kube-scheduler"), "--kubeconfig", w.kubeconfig, "--secure-port", "0", "--leader-elect=false"))
@@ -77,6 +82,7 @@ func (w *world) startNode(cfg *rest.Config) {
 	check(w.T, err)
 	room := corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("8Gi"), "pods": resource.MustParse("200")}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}, Status: corev1.NodeStatus{Capacity: room, Allocatable: room}}
+	w.servePortForward(&node.Status)
 	check(w.T, w.Create(w.Context(), node))
 	node.Spec.Taints = nil // Admission marks a new node as not ready.
 	check(w.T, w.Update(w.Context(), node))

@@ -66,7 +66,7 @@ BEFORE and AFTER are a SOURCE each.
 				return err
 			}
 			if page.path != "" {
-				err := page.write(cmd, args, func(w io.Writer, opts dashboards.Options) error {
+				err := page.write(cmd, src.jaegers, func(w io.Writer, opts dashboards.Options) error {
 					return dashboards.WriteComparison(w, diagnosed(recordings[0], args[0]), diagnosed(recordings[1], args[1]), opts)
 				})
 				if err != nil {

@@ -78,6 +78,7 @@ The rules:
 	flags.StringArrayVar(&objects, "object", nil, "show only the findings that concern `KIND[/[NAMESPACE/]NAME]`; may be repeated")
 	flags.StringVarP(&opts.Namespace, "namespace", "n", "", "show only the findings in this `namespace`")
 	flags.StringVar(&opts.Controller, "controller", "", "show only the findings of the controller with this `name`")
+	flags.BoolVar(&opts.All, "all", false, "show findings of waste in full, and not as a line each")
 	flags.DurationVar(&opts.Patience, "patience", rule.DefaultPatience, "how long an operator may wait with nothing failing and nothing moving")
 	flags.StringVar(&explain, "explain", "", "say what a `rule` looks for and how to fix it, and exit")
 	var rules []cobra.Completion

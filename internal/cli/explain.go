@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reconciletrace/reconciletrace/diagnose"
+	"github.com/reconciletrace/reconciletrace/diagnose/rule"
 	"github.com/reconciletrace/reconciletrace/explain"
 )
 
@@ -21,7 +22,7 @@ func newExplain() *cobra.Command {
 		Use:   "explain SOURCE... --object KIND/[NAMESPACE/]NAME",
 		Short: "Tell one object's story, and what it is waiting for",
 		Long: `Tell one object's story across controllers, processes and restarts: why each reconcile ran, what it
-read, what it wrote and what came of it. It ends with what the object is waiting for.
+read, what it wrote and what came of it. It opens with what the object is waiting for.
 
 ` + sourceHelp,
 		Example: `  rtrace explain before.jsonl --object InstanceSet/default/db
@@ -47,6 +48,7 @@ read, what it wrote and what came of it. It ends with what the object is waiting
 	}
 	cmd.Flags().StringVar(&object, "object", "", "the object, as `KIND/[NAMESPACE/]NAME`; the kind may be in any letter case")
 	cmd.Flags().BoolVar(&opts.All, "all", false, "show every entry, without folding repeats or cutting the start")
+	cmd.Flags().DurationVar(&opts.Patience, "patience", rule.DefaultPatience, "as for diagnose")
 	_ = cmd.RegisterFlagCompletionFunc("object", cobra.NoFileCompletions) // The flag exists.
 	format.bind(cmd)
 	src.bind(cmd)

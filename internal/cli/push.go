@@ -41,7 +41,12 @@ recorded time. The token and the CA file serve the receiver too.
 					cmd.PrintErrf("Pushing: %s so far\n", words.Count(spans, "span"))
 				}
 			}
-			result, err := push.Run(cmd.Context(), args, opts)
+			local, discard, err := sources.fetch(cmd, args)
+			if err != nil {
+				return err
+			}
+			defer discard()
+			result, err := push.Run(cmd.Context(), local, opts)
 			if err != nil {
 				return err
 			}
@@ -55,6 +60,7 @@ recorded time. The token and the CA file serve the receiver too.
 		},
 	}
 	sources.bind(cmd)
+	_ = cmd.Flags().MarkHidden("cluster") // Push sends spans as they are.
 	flags := cmd.Flags()
 	flags.StringVar(&opts.To, "to", "", "the receiver's `URL`")
 	flags.StringVar(&opts.Protocol, "protocol", "", "http, grpc or thrift (default: grpc on port 4317, thrift on 14268, else http)")

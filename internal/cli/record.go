@@ -4,13 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os/exec"
-	"slices"
 
 	"github.com/go-logr/logr/funcr"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/internal/proxy"
@@ -19,8 +16,7 @@ import (
 
 func newRecord() *cobra.Command {
 	var session proxy.Session
-	files, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
-	files.MigrationRules = nil // They would write to the user's home.
+	var kubeconfig kubeconfigFlags
 	cmd := &cobra.Command{
 		Use:   "record -o FILE [-- COMMAND...]",
 		Short: "Record an operator that was not built with the library",
@@ -34,14 +30,8 @@ prints that kubeconfig's path and records until it is interrupted.`,
 			if session.File == "" {
 				return errors.New("say where to record, with -o FILE before the command")
 			}
-			config := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(files, overrides)
-			if session.Cluster, err = config.ClientConfig(); clientcmd.IsEmptyConfig(err) {
-				return errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")
-			} else if err != nil {
-				return fmt.Errorf("cannot use the kubeconfig: %w", err)
-			}
-			if session.Namespace, _, err = config.Namespace(); err != nil {
-				return fmt.Errorf("cannot use the kubeconfig: %w", err)
+			if session.Cluster, session.Namespace, err = kubeconfig.load(); err != nil {
+				return err
 			}
 			return record(cmd, session, args)
 		},
@@ -49,16 +39,8 @@ prints that kubeconfig's path and records until it is interrupted.`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVarP(&session.File, "output", "o", "", "write the recording to this `file`, replacing it")
-	flags.StringVar(&files.ExplicitPath, "kubeconfig", "", "the kubeconfig `file` of the cluster (default $KUBECONFIG, then ~/.kube/config)")
-	flags.StringVar(&overrides.CurrentContext, "context", "", "the kubeconfig context to use")
 	flags.StringArrayVar(&session.AllowValues, "allow-value", nil, "record the values at and under this `path`, such as Widget:spec.mode; may be repeated")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		config, err := files.Load()
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveError
-		}
-		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
-	}))
+	kubeconfig.bind(cmd)
 	return cmd
 }
 
@@ -91,8 +73,13 @@ func record(cmd *cobra.Command, session proxy.Session, args []string) error {
 }
 
 func summarizeRecording(w io.Writer, file string, counts proxy.Counts) {
-	if counts.Requests == 0 {
+	if counts.Refused > 0 {
+		fmt.Fprintf(w, "rtrace: the proxy refused %s that came without its token; the program must use the kubeconfig's credentials, not a token of its own such as a ServiceAccount's\n",
+			words.Count(counts.Refused, "request"))
+	} else if counts.Requests == 0 {
 		fmt.Fprintln(w, "rtrace: no request came through the proxy; the program must take its cluster from KUBECONFIG, not from a flag")
+	}
+	if counts.Requests == 0 {
 		return
 	}
 	fmt.Fprintf(w, "rtrace: recorded %s (%s); next: rtrace diagnose %s\n", words.Count(counts.Calls, "call"), words.Count(counts.Writes, "write"), file)

@@ -49,7 +49,7 @@ see 'rtrace compare --html'.
 			if rec.Spans == rec.Foreign {
 				printNotes(cmd, []string{words.Count(rec.Spans, "span") + ", and none came from a controller"})
 			}
-			return page.write(cmd, args, func(w io.Writer, opts dashboards.Options) error {
+			return page.write(cmd, src.jaegers, func(w io.Writer, opts dashboards.Options) error {
 				return dashboards.WriteReport(w, diagnosed(rec, args...), opts)
 			})
 		},

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strconv"
 
@@ -52,6 +54,9 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	if filepath.Base(os.Args[0]) == "kubectl-rtrace" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rtrace"}
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
@@ -62,6 +67,7 @@ func newRoot() *cobra.Command {
 		newExplain(),
 		newCompare(),
 		newReport(),
+		newSave(),
 		newPush(),
 		newRecord(),
 	)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +19,17 @@ import (
 
 // sourceHelp ends the help of every command that takes a SOURCE.
 const sourceHelp = `A SOURCE is a file of spans or an operator's log (gzip too), a folder of them, - for standard
-input, or the URL of a Jaeger. A URL may choose for itself: http://jaeger:16686?service=a&since=2h&until=1h.`
+input, an operator that runs with --tracing-listen (http://127.0.0.1:7464, k8s://NAMESPACE/DEPLOYMENT or
+k8s://NAMESPACE/pod/NAME), or the URL of a Jaeger. That may choose for itself: http://jaeger:16686?service=a&since=2h&until=1h.`
 
 // sourceFlags are the flags that every command with a SOURCE shares.
 type sourceFlags struct {
 	service, since, until string
 	tokenFile, caFile     string
+	cluster               bool
+	kubeconfig            kubeconfigFlags
+	// jaegers are the sources so far, less any that turned out to be a running operator.
+	jaegers []string
 }
 
 func (f *sourceFlags) bind(cmd *cobra.Command) {
@@ -33,6 +39,8 @@ func (f *sourceFlags) bind(cmd *cobra.Command) {
 	flags.StringVar(&f.until, "until", "", "read from Jaeger until this `time` (default: now)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "`file` with a bearer token for Jaeger (default: $RTRACE_TOKEN)")
 	flags.StringVar(&f.caFile, "ca-file", "", "PEM `file` of the authority that signed Jaeger's certificate")
+	flags.BoolVar(&f.cluster, "cluster", false, "look up in the cluster what unfinished rollouts wait for (default true for k8s://)")
+	f.kubeconfig.bind(cmd)
 	for _, name := range []string{"service", "since", "until"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions) // The flag exists.
 	}
@@ -45,12 +53,26 @@ func (f *sourceFlags) load(cmd *cobra.Command, sources ...string) (*model.Record
 		return nil, err
 	}
 	deferCollection()
-	recording, err := collector.Load(cmd.Context(), sources, collector.Options(opts))
+	local, discard, err := f.fetch(cmd, sources)
 	if err != nil {
 		return nil, err
 	}
+	defer discard()
+	progress, fetched := opts.Progress, false
+	opts.Progress = func(spans int, done bool) {
+		progress(spans, done)
+		fetched = true
+	}
+	defer func() {
+		f.jaegers = append(f.jaegers, slices.DeleteFunc(slices.Clone(sources), func(s string) bool { return !fetched && source.MayBeLive(s) })...)
+	}()
+	recording, err := collector.Load(cmd.Context(), local, collector.Options(opts))
+	if err != nil {
+		return nil, err
+	}
+	_, err = f.continueChains(cmd, recording, sources)
 	printNotes(cmd, recording.Notes)
-	return recording, nil
+	return recording, err
 }
 
 func printNotes(cmd *cobra.Command, notes []string) {

@@ -59,7 +59,7 @@ func (s Scenario) Record(ctx context.Context, params Params, dir string) ([2]Sid
 
 func (s Scenario) recordSide(ctx context.Context, params Params, side *Side, faulty bool) (err error) {
 	how := "the operator's defaults"
-	if faulty {
+	if faulty && s.Fault != "" {
 		how = s.Fault
 	}
 	fmt.Fprintf(params.Progress, "Recording %s, with %s, on a private API server\n", side.File, how)

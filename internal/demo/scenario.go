@@ -18,10 +18,10 @@ import (
 	api "github.com/reconciletrace/reconciletrace/reconcilers/api/v1alpha1"
 )
 
-// Scenario is one fault. Nothing is injected: the operator's flag is all that differs between before and after.
+// Scenario is one fault. Nothing is injected: the operator's flag, or one typo, is all that differs between before and after.
 type Scenario struct {
 	Name, Story string
-	// Fault is the flag that brings the fault back, and Rule the one that names it.
+	// Fault is the flag that brings the fault back, if one does, and Rule the one that names it.
 	Fault, Rule string
 
 	// prepare adjusts the node, and shape the set, before either exists. Both may be nil.
@@ -33,7 +33,7 @@ type Scenario struct {
 }
 
 // Scenarios lists them all. The first is the default.
-var Scenarios = []Scenario{configRace, resize, helmUpgrade, toolsImage, earlyReady}
+var Scenarios = []Scenario{configRace, resize, helmUpgrade, toolsImage, earlyReady, badImage}
 
 // Find returns the scenario of a name.
 func Find(name string) (Scenario, error) {
@@ -111,7 +111,8 @@ type Outcome struct {
 type take struct {
 	*Stage
 	Params
-	set *api.InstanceSet
+	set    *api.InstanceSet
+	faulty bool
 	// recorded is the operator on trial. stagehand is a correct one, for work that is no part of the scenario.
 	recorded, stagehand starter
 	stop                func() error
@@ -140,10 +141,10 @@ func (s Scenario) Play(ctx context.Context, cfg *rest.Config, namespace string, 
 	defer stage.Kubelet.Stop()
 
 	flags := []string{"--namespace=" + namespace, "--tools-image=" + ToolsImage}
-	t := &take{Stage: stage, Params: params, set: stage.NewSet(SetName, params.Replicas)}
+	t := &take{Stage: stage, Params: params, faulty: faulty, set: stage.NewSet(SetName, params.Replicas)}
 	t.stagehand = func() (func() error, error) { return InProcess(cfg)(flags) }
 	t.recorded = func() (func() error, error) {
-		if faulty {
+		if faulty && s.Fault != "" {
 			return operator(append(slices.Clone(flags), s.Fault))
 		}
 		return operator(slices.Clone(flags))

@@ -26,7 +26,7 @@ func BenchmarkEncode(b *testing.B) {
 		}
 	})
 	span := Span{Name: "update Pod", Start: 1 << 60, End: 1 << 60, Attributes: schema.Attributes(typicalCall)}
-	for name, encode := range map[string]func([]byte, *Span) []byte{"json": appendJSON, "protobuf": appendProto} {
+	for name, encode := range map[string]func([]byte, *Span) []byte{"json": AppendJSON, "protobuf": appendProto} {
 		b.Run(name, func(b *testing.B) {
 			var buf []byte
 			for b.Loop() {

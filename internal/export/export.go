@@ -27,7 +27,8 @@ import (
 // shutdownWithin leaves the rest of an operator's exit some of the 3 s that tracing may add to it.
 const shutdownWithin = 2500 * time.Millisecond
 
-var ownScope = Scope{schema.ScopeName, strconv.Itoa(schema.Version)}
+// OwnScope is that of this toolkit's spans.
+var OwnScope = Scope{schema.ScopeName, strconv.Itoa(schema.Version)}
 
 // Options say where spans go; see trace.Export.
 type Options struct {
@@ -96,7 +97,7 @@ func (*Exporter) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 // OnEnd implements sdktrace.SpanProcessor.
 func (e *Exporter) OnEnd(s sdktrace.ReadOnlySpan) {
 	if s.SpanContext().IsSampled() {
-		span := spanOf(s)
+		span := SpanOf(s)
 		e.Export(&span)
 	}
 }

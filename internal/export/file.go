@@ -63,17 +63,17 @@ func (l *lines) open() error {
 	return nil
 }
 
-func (l *lines) encode(buf []byte, s *Span) []byte { return appendJSON(buf, s) }
+func (l *lines) encode(buf []byte, s *Span) []byte { return AppendJSON(buf, s) }
 
 func (l *lines) batchBytes() int {
 	if l.path == "" {
-		return pipeLine - len(appendJSONLine(nil, l.resource, ownScope, nil))
+		return pipeLine - len(AppendJSONLine(nil, l.resource, OwnScope, nil))
 	}
 	return fileBatch
 }
 
 func (l *lines) send(_ context.Context, scope Scope, spans []byte) error {
-	l.line = appendJSONLine(append(l.line[:0], '\n'), l.resource, scope, spans)
+	l.line = AppendJSONLine(append(l.line[:0], '\n'), l.resource, scope, spans)
 	if err := l.makeRoom(len(l.line)); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func (o *operator) reconcile(count, size int) {
 		o.made++
 		now := time.Now().UnixNano()
 		s := Span{
-			Scope: ownScope, Name: "reconcile c", Kind: trace.SpanKindInternal, Start: now, End: now,
+			Scope: OwnScope, Name: "reconcile c", Kind: trace.SpanKindInternal, Start: now, End: now,
 			Attributes: schema.Attributes(&model.Reconcile{Controller: "c", Seq: o.made, Reads: reads}),
 		}
 		binary.BigEndian.PutUint64(s.TraceID[:], uint64(now))

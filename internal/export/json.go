@@ -11,8 +11,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 )
 
-// appendJSONLine adds a batch of spans from appendJSON as one line of OTLP JSON.
-func appendJSONLine(buf []byte, resource []attribute.KeyValue, scope Scope, spans []byte) []byte {
+// AppendJSONLine adds a batch of spans from AppendJSON as one line of OTLP JSON.
+func AppendJSONLine(buf []byte, resource []attribute.KeyValue, scope Scope, spans []byte) []byte {
 	w := jsonWriter{jx.Writer{Buf: buf}}
 	w.raw(`{"resourceSpans":[{"resource":{`)
 	w.attributes(`"attributes":[`, resource)
@@ -31,8 +31,8 @@ func appendJSONLine(buf []byte, resource []attribute.KeyValue, scope Scope, span
 	return w.Buf
 }
 
-// appendJSON adds s and a comma.
-func appendJSON(buf []byte, s *Span) []byte {
+// AppendJSON adds s and a comma.
+func AppendJSON(buf []byte, s *Span) []byte {
 	w := jsonWriters.Get().(*jsonWriter)
 	defer jsonWriters.Put(w)
 	w.Buf = buf

@@ -66,7 +66,7 @@ func (l *losses) tell(ctx context.Context, to sink) {
 	span := Span{Name: record.SpanName(), Kind: trace.SpanKindInternal, Start: untold.from, End: untold.to, Attributes: schema.Attributes(&record)}
 	rand.Read(span.TraceID[:])
 	rand.Read(span.ID[:])
-	if to.send(ctx, ownScope, to.encode(nil, &span)) != nil {
+	if to.send(ctx, OwnScope, to.encode(nil, &span)) != nil {
 		return
 	}
 	l.mu.Lock()

@@ -28,7 +28,8 @@ type Span struct {
 // Scope names the library that made a span.
 type Scope struct{ Name, Version string }
 
-func spanOf(s sdktrace.ReadOnlySpan) Span {
+// SpanOf converts one of the SDK's.
+func SpanOf(s sdktrace.ReadOnlySpan) Span {
 	ids, scope := s.SpanContext(), s.InstrumentationScope()
 	return Span{
 		Scope:   Scope{scope.Name, scope.Version},

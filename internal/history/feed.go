@@ -23,12 +23,17 @@ type Feed struct {
 	Declared atomic.Bool
 	// Announced is set once the read that started this watch has been recorded.
 	Announced atomic.Bool
-	// Failure is the API's reason for the latest failed list or watch.
+	// Failure is the API's reason for the latest failed list, while it has never synced.
 	Failure atomic.Pointer[string]
+	// HasListed asks the informer that had that failure.
+	HasListed atomic.Pointer[func() bool]
 
 	goType      reflect.Type
 	stores      atomic.Pointer[[]store]
 	transformed atomic.Bool
+	// watched is true where the stores follow the cluster, and events counts what they were told.
+	watched atomic.Bool
+	events  atomic.Int64
 
 	mu sync.Mutex
 	recent
@@ -39,12 +44,18 @@ type store interface {
 	// at gives one version, or the current one where resourceVersion is empty, or nil.
 	at(key types.NamespacedName, resourceVersion string) client.Object
 	len() int
+	// owned gives the keys under one of OwnerKeys. events is the feed's count.
+	owned(owner string, events int64) []types.NamespacedName
+	expire(cutoff time.Time)
 }
 
 // informerStore holds only current versions.
-type informerStore struct{ toolscache.Indexer }
+type informerStore struct {
+	toolscache.Indexer
+	index ownerIndex
+}
 
-func (s informerStore) at(key types.NamespacedName, resourceVersion string) client.Object {
+func (s *informerStore) at(key types.NamespacedName, resourceVersion string) client.Object {
 	item, _, _ := s.GetByKey(toolscache.NamespacedNameAsObjectName(key).String()) // An in-memory store never fails.
 	if obj, ok := item.(client.Object); ok && (resourceVersion == "" || resourceVersion == obj.GetResourceVersion()) {
 		return obj
@@ -52,7 +63,7 @@ func (s informerStore) at(key types.NamespacedName, resourceVersion string) clie
 	return nil
 }
 
-func (s informerStore) len() int { return len(s.ListKeys()) }
+func (s *informerStore) len() int { return len(s.ListKeys()) }
 
 func newFeed(gvk schema.GroupVersionKind, goType reflect.Type, metadataOnly bool) *Feed {
 	feed := &Feed{GVK: gvk, MetadataOnly: metadataOnly, Opened: time.Now(), goType: goType}
@@ -62,7 +73,8 @@ func newFeed(gvk schema.GroupVersionKind, goType reflect.Type, metadataOnly bool
 
 // AddInformer adds an informer's store. transformed is true where the operator has a transform of its own.
 func (f *Feed) AddInformer(indexer toolscache.Indexer, transformed bool) {
-	if f.addStore(informerStore{indexer}); transformed {
+	f.watched.Store(true)
+	if f.addStore(&informerStore{Indexer: indexer}); transformed {
 		f.transformed.Store(true)
 	}
 }
@@ -77,7 +89,11 @@ func (f *Feed) addStore(added store) {
 func (f *Feed) RemoveInformer(indexer toolscache.Indexer) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.stores.Store(new(slices.DeleteFunc(slices.Clone(*f.stores.Load()), func(s store) bool { return s == informerStore{indexer} })))
+	f.stores.Store(new(slices.DeleteFunc(slices.Clone(*f.stores.Load()), func(s store) bool {
+		informer, ok := s.(*informerStore)
+		return ok && informer.Indexer == indexer
+	})))
+	f.watched.Store(len(*f.stores.Load()) > 0)
 }
 
 func (f *Feed) at(key types.NamespacedName, resourceVersion string) client.Object {

@@ -16,8 +16,10 @@ import (
 // History holds a Feed for each kind and representation that is being watched. The zero value is
 // ready to use.
 type History struct {
-	mu    sync.RWMutex
-	feeds map[schema.GroupVersionKind][]*Feed
+	mu     sync.RWMutex
+	feeds  map[schema.GroupVersionKind][]*Feed
+	byKind map[schema.GroupKind][]*Feed
+	kinds  []schema.GroupKind
 }
 
 // Open returns the feed for objects of example's Go type, making it on first use.
@@ -33,7 +35,11 @@ func (h *History) Open(gvk schema.GroupVersionKind, example runtime.Object) *Fee
 	_, metadataOnly := example.(*metav1.PartialObjectMetadata)
 	feed := newFeed(gvk, goType, metadataOnly)
 	if h.feeds == nil {
-		h.feeds = map[schema.GroupVersionKind][]*Feed{}
+		h.feeds, h.byKind = map[schema.GroupVersionKind][]*Feed{}, map[schema.GroupKind][]*Feed{}
+	}
+	kind := gvk.GroupKind()
+	if h.byKind[kind] = append(h.byKind[kind], feed); len(h.byKind[kind]) == 1 {
+		h.kinds = append(h.kinds, kind)
 	}
 	h.feeds[gvk] = append(h.feeds[gvk], feed)
 	return feed
@@ -110,6 +116,9 @@ func (h *History) Expire(cutoff time.Time) {
 	for _, feeds := range h.feeds {
 		for _, feed := range feeds {
 			feed.expire(cutoff)
+			for _, s := range *feed.stores.Load() {
+				s.expire(cutoff)
+			}
 		}
 	}
 }

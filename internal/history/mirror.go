@@ -1,6 +1,8 @@
 package history
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +30,12 @@ type Mirror struct {
 	newest   *Budget[mirrorKey, shown]
 	replaced *Budget[replacedKey, Encoded]
 	byUID    map[types.UID]mirrorKey
+	byOwner  map[ownedKey]map[types.NamespacedName]bool
+}
+
+type ownedKey struct {
+	form
+	owner string
 }
 
 // form is a kind, whole or as metadata alone.
@@ -58,10 +66,17 @@ type shown struct {
 // NewMirror bounds the bytes of the newest versions, and of those that they replaced. Past that, what
 // was least lately used is forgotten.
 func NewMirror(h *History, newestBytes, replacedBytes int) *Mirror {
-	m := &Mirror{history: h, feeds: map[form]*Feed{}, byUID: map[types.UID]mirrorKey{}, replaced: NewBudget[replacedKey, Encoded](replacedBytes, nil)}
+	m := &Mirror{history: h, feeds: map[form]*Feed{}, byUID: map[types.UID]mirrorKey{}, byOwner: map[ownedKey]map[types.NamespacedName]bool{}}
+	m.replaced = NewBudget[replacedKey, Encoded](replacedBytes, nil)
 	m.newest = NewBudget[mirrorKey](newestBytes, func(s shown) {
 		if m.byUID[s.GetUID()] == s.key {
 			delete(m.byUID, s.GetUID())
+		}
+		for _, owner := range OwnerKeys(s) {
+			under := ownedKey{s.key.form, owner}
+			if delete(m.byOwner[under], s.key.NamespacedName); len(m.byOwner[under]) == 0 {
+				delete(m.byOwner, under)
+			}
 		}
 	})
 	return m
@@ -73,6 +88,7 @@ func (m *Mirror) Add(obj Encoded, metadataOnly bool, event watch.EventType, now 
 	key := mirrorKey{form{obj.GetObjectKind().GroupVersionKind(), metadataOnly}, client.ObjectKeyFromObject(obj)}
 	obj, feed := m.store(shown{Encoded: obj, key: key, deleted: event == watch.Deleted}, now)
 	if event != "" {
+		feed.watched.Store(true)
 		feed.Observe(obj, nil, now)
 	}
 	return obj
@@ -101,6 +117,13 @@ func (m *Mirror) store(next shown, now time.Time) (Encoded, *Feed) {
 	}
 	m.newest.Put(key, next, next.Size())
 	m.byUID[next.GetUID()] = key
+	for _, owner := range OwnerKeys(next) {
+		if under := (ownedKey{key.form, owner}); m.byOwner[under] == nil {
+			m.byOwner[under] = map[types.NamespacedName]bool{key.NamespacedName: true}
+		} else {
+			m.byOwner[under][key.NamespacedName] = true
+		}
+	}
 	return next.Encoded, feed
 }
 
@@ -141,16 +164,27 @@ func (s mirrorStore) at(key types.NamespacedName, resourceVersion string) client
 
 func (s mirrorStore) len() int { return 0 } // Only an informer's start asks.
 
+func (s mirrorStore) owned(owner string, _ int64) []types.NamespacedName {
+	s.mirror.mu.Lock()
+	defer s.mirror.mu.Unlock()
+	return slices.Collect(maps.Keys(s.mirror.byOwner[ownedKey{s.form, owner}]))
+}
+
+func (mirrorStore) expire(time.Time) {}
+
+// Watching notes that the client has opened a watch, which may bring no event for a long time.
+func (m *Mirror) Watching(gvk kschema.GroupVersionKind) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if feed := m.feeds[form{gvk, false}]; feed != nil {
+		feed.watched.Store(true)
+	}
+}
+
 func (m *Mirror) withUID(uid types.UID) (shown, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.newest.Get(m.byUID[uid])
-}
-
-// WithUID returns the newest version of an object, or nil.
-func (m *Mirror) WithUID(uid types.UID) (_ Encoded, deleted bool) {
-	s, _ := m.withUID(uid)
-	return s.Encoded, s.deleted
 }
 
 // Owner is the object at the top of a chain of controller references.

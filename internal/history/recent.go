@@ -77,6 +77,7 @@ func (f *Feed) chain(uid types.UID) []arrival {
 // operator's transform, and nil where there is no transform.
 func (f *Feed) Observe(obj client.Object, fields []metav1.ManagedFieldsEntry, now time.Time) {
 	uid, version := obj.GetUID(), obj.GetResourceVersion()
+	f.events.Add(1)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if Older(f.newest, version) {

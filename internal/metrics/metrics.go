@@ -12,7 +12,7 @@ import (
 var (
 	Rollouts = prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "rtrace_convergence_seconds",
-		Help:    "Time from a change to rest, by how it ended: converged, deleted or unsettled.",
+		Help:    "Time from a change until ready, by how it ended: converged, deleted, failed, superseded or unsettled.",
 		Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900},
 	}, []string{"controller", "outcome"})
 	Writes = prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -31,6 +31,10 @@ var (
 		Name: "rtrace_stalled",
 		Help: "Overdue work now, by state: running reconciles or queued keys.",
 	}, []string{"controller", "state"})
+	Unfinished = prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "rtrace_unfinished_rollouts",
+		Help: "Rollouts that are open now, by what is left. The reason is blocked where what they wait for is failing, and no progress after 10 still minutes.",
+	}, []string{"controller", "reason"})
 	Dropped = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "rtrace_dropped_spans_total",
 		Help: "Spans lost because a buffer was full or an export failed.",
@@ -39,7 +43,7 @@ var (
 
 // Register adds the metrics to controller-runtime's registry, once however often it is called.
 var Register = sync.OnceFunc(func() {
-	metrics.Registry.MustRegister(Rollouts, Writes, Conflicts, Patches, Stalled, Dropped)
+	metrics.Registry.MustRegister(Rollouts, Writes, Conflicts, Patches, Stalled, Unfinished, Dropped)
 	for _, result := range []string{"guarded", "locked", "fallback"} {
 		Patches.WithLabelValues(result)
 	}
@@ -48,7 +52,7 @@ var Register = sync.OnceFunc(func() {
 // AddController starts a controller's rare series at zero: Prometheus cannot see the increase with
 // which a series is born.
 func AddController(name string) {
-	for _, outcome := range []string{"converged", "deleted", "unsettled"} {
+	for _, outcome := range []string{"converged", "deleted", "failed", "superseded", "unsettled"} {
 		Rollouts.WithLabelValues(name, outcome)
 	}
 }

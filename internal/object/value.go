@@ -12,13 +12,23 @@ import (
 
 // Value is a part of an object, typed or unstructured, that is read in place by its JSON names. A
 // part that is absent, or of another type than is asked for, reads as zero.
-type Value struct{ v reflect.Value }
+type Value struct {
+	v reflect.Value
+	// stated is true where the part was behind a pointer or in a map, so that a zero is meant.
+	stated bool
+}
+
+// Decoded gives the whole of an object that is kept as it travelled, and any other as it is.
+func Decoded(obj client.Object) client.Object {
+	if encoded, ok := obj.(interface{ Decoded() client.Object }); ok {
+		return encoded.Decoded()
+	}
+	return obj
+}
 
 // Of returns the whole of obj.
-func Of(obj runtime.Object) Value {
-	if encoded, ok := obj.(interface{ Decoded() client.Object }); ok {
-		obj = encoded.Decoded()
-	}
+func Of(obj client.Object) Value {
+	obj = Decoded(obj)
 	if u, ok := obj.(runtime.Unstructured); ok {
 		return valueOf(reflect.ValueOf(u.UnstructuredContent()))
 	}
@@ -26,10 +36,11 @@ func Of(obj runtime.Object) Value {
 }
 
 func valueOf(v reflect.Value) Value {
+	stated := v.Kind() == reflect.Pointer
 	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
-	return Value{v}
+	return Value{v, stated}
 }
 
 // Exists reports whether the object, or its Go type, has this part.
@@ -40,7 +51,7 @@ func (v Value) Field(name string) Value {
 	switch v.v.Kind() {
 	case reflect.Map:
 		members, _ := reflect.TypeAssert[map[string]any](v.v)
-		return valueOf(reflect.ValueOf(members[name]))
+		return Value{reflect.ValueOf(members[name]), true}
 	case reflect.Struct:
 		if index := fieldsOf(v.v.Type())[name]; index != nil {
 			field, _ := v.v.FieldByIndexErr(index) // A nil embedded pointer has no such field.
@@ -67,13 +78,27 @@ func (v Value) Text() string {
 	return v.v.String()
 }
 
-// Int returns a whole number.
-func (v Value) Int() int64 {
+// IsEmpty reports whether the part is absent, or has nothing in it.
+func (v Value) IsEmpty() bool {
+	return !v.Exists() || v.v.IsZero() || v.v.Kind() == reflect.Map && v.v.Len() == 0
+}
+
+// IsTrue reports whether the part is a boolean that is set.
+func (v Value) IsTrue() bool { return v.v.Kind() == reflect.Bool && v.v.Bool() }
+
+// IsStatedZero tells a number that was set to 0 from one that a Go struct leaves at 0.
+func (v Value) IsStatedZero() bool { return v.stated && v.v.CanInt() && v.v.Int() == 0 }
+
+// IntOr returns a whole number, or fallback where there is none.
+func (v Value) IntOr(fallback int64) int64 {
 	if !v.v.CanInt() {
-		return 0
+		return fallback
 	}
 	return v.v.Int()
 }
+
+// Int returns a whole number.
+func (v Value) Int() int64 { return v.IntOr(0) }
 
 var fieldIndexes sync.Map // reflect.Type to map[string][]int
 

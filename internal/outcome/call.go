@@ -151,6 +151,9 @@ func (c *Call) Answer(response Response, start, end time.Time) {
 // Response returns the answer as it is kept, if that is the object itself.
 func (c *Call) Response() history.Version { return c.response }
 
+// Base returns the version that the caller started from, if that is known.
+func (c *Call) Base() history.Version { return c.base }
+
 // Bytes is the memory that the call holds.
 func (c *Call) Bytes() int { return c.base.Bytes() + c.sent.Bytes() + c.response.Bytes() }
 

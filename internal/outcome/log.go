@@ -81,15 +81,22 @@ func NewLog(manager string) *Log {
 	return l
 }
 
+// AddManager notes a field manager that this process writes under.
+func (l *Log) AddManager(manager string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.managers) < maxNames {
+		l.managers[manager] = true
+	}
+}
+
 func (l *Log) add(w *Logged) {
+	l.AddManager(w.writer.manager)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.byVersion.Add(w.VersionID, w)
 	if w.Version != "" {
 		l.byObject.Add(w.UID, w)
-	}
-	if len(l.managers) < maxNames {
-		l.managers[w.writer.manager] = true
 	}
 }
 
@@ -112,7 +119,8 @@ func (l *Log) latest(uid string) *Logged {
 	return write
 }
 
-func (l *Log) isOurs(manager string) bool {
+// IsOurs reports whether this process writes under a field manager.
+func (l *Log) IsOurs(manager string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return manager != "" && l.managers[manager]
@@ -134,7 +142,7 @@ func (l *Log) noteFinalizers(controller string, intent model.Changes) {
 func (l *Log) Finalizer(name string, of history.Version) model.Finalizer {
 	finalizer := model.Finalizer{Name: object.Clip(name)}
 	owner, _ := diff.Owner(of.ManagedFields(), finalizer.Path())
-	finalizer.Manager, finalizer.Ours = owner.Manager, l.isOurs(owner.Manager)
+	finalizer.Manager, finalizer.Ours = owner.Manager, l.IsOurs(owner.Manager)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	finalizer.Controller = l.finalizers[finalizer.Path()]

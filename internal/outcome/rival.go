@@ -91,7 +91,7 @@ func (c *Call) explainConflict(now time.Time, timeUp bool) (done bool) {
 	}
 	c.nameRival(winner, since, own)
 	rival := &c.notes.Rival
-	return timeUp || rival.Relation != model.Outsider || !c.judge.Log.isOurs(rival.Manager) || now.Sub(c.end) > siblingGrace
+	return timeUp || rival.Relation != model.Outsider || !c.judge.Log.IsOurs(rival.Manager) || now.Sub(c.end) > siblingGrace
 }
 
 // newerInStore finds a winner that arrived too long ago to be among the recent versions.

@@ -4,13 +4,16 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/recorder"
@@ -49,7 +52,7 @@ type observer struct {
 func newObserver(next http.RoundTripper, rec *recorder.Recorder, kinds *wire.Kinds) *observer {
 	mirror := history.NewMirror(rec.History, newestBytes, replacedBytes)
 	o := &observer{
-		next: next, rec: rec, outside: rec.Outside(mirror), kinds: kinds, mirror: mirror,
+		next: next, rec: rec, outside: rec.Outside(), kinds: kinds, mirror: mirror,
 		backlog: make(chan func(), backlogSize), finished: make(chan struct{}),
 	}
 	go func() {
@@ -69,7 +72,7 @@ func (o *observer) close() {
 	close(o.backlog)
 	<-o.finished
 	o.outside.Close()
-	o.rec.Close()
+	o.rec.Close(nil)
 }
 
 func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -80,6 +83,10 @@ func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 	// What the client had been shown by now is the base of a write that names no version.
 	shown := o.shown(o.kinds.Known(req.Resource), req.Key, "")
 	tap := &wire.Tap{Kinds: o.kinds, Saw: o.saw, Answered: func(x *wire.Exchange) { o.answered(x, shown) }}
+	if req.Verb == wire.Watch && !strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") {
+		o.mirror.Watching(o.kinds.Known(req.Resource))
+	}
+	o.rec.WritesAs(strings.SplitN(r.UserAgent(), "/", 2)[0])
 	x, r := tap.Begin(req, r)
 	response, err := x.RoundTrip(o.next, r)
 	if err == nil && x.Length > 0 && response.ContentLength < 0 && len(response.Trailer) == 0 {
@@ -91,8 +98,13 @@ func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (o *observer) saw(obj *wire.Object, event watch.EventType) {
-	if isChatter(obj.GroupVersionKind().GroupKind()) {
+	kind := obj.GroupVersionKind().GroupKind()
+	if isChatter(kind) {
+		o.noteEvent(obj)
 		return
+	}
+	if !obj.MetadataOnly && metav1.GetControllerOfNoCopy(obj) == nil {
+		defer o.outside.Notice(kind, client.ObjectKeyFromObject(obj))
 	}
 	if o.mirror.Add(obj, obj.MetadataOnly, event, time.Now()); event != "" {
 		o.rec.Wake() // Its sweeps let go of old versions.
@@ -117,6 +129,7 @@ func (o *observer) answered(x *wire.Exchange, shown *wire.Object) {
 	defer o.rec.Guard()
 	chatter := isChatter(o.kinds.Known(x.Resource).GroupKind())
 	if x.Verb == wire.Watch || chatter && !apierrors.IsForbidden(x.Err()) {
+		o.noteEvent(x.Got)
 		o.countUndecoded(x)
 		return
 	}

@@ -38,9 +38,9 @@ type Proxy struct {
 	// cancel ends watches and upgraded connections, which closing the server does not wait for.
 	cancel context.CancelFunc
 	// serving is held for reading by each request, so that Close can wait for them all.
-	serving  sync.RWMutex
-	closed   bool
-	requests atomic.Int64
+	serving           sync.RWMutex
+	closed            bool
+	requests, refused atomic.Int64
 }
 
 // Counts sum up a recording.
@@ -49,6 +49,8 @@ type Counts struct {
 	Requests, Calls, Writes int64
 	// Undecoded exchanges passed wholly or partly unread.
 	Undecoded int64
+	// Refused requests came with another credential than the kubeconfig's.
+	Refused int64
 	// Blind Updates started from a version that had not passed, or had been forgotten.
 	Blind int64
 }
@@ -103,6 +105,7 @@ func rewriteTo(server *url.URL) func(*httputil.ProxyRequest) {
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+p.token)) != 1 {
+		p.refused.Add(1)
 		refuse(w, http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "rtrace record serves only the kubeconfig that it wrote")
 		return
 	}
@@ -145,7 +148,7 @@ func (p *Proxy) Close() Counts {
 		p.closed = true
 		o.close()
 	}
-	return Counts{p.requests.Load(), o.calls.Load(), o.writes.Load(), o.undecoded.Load(), o.blind.Load()}
+	return Counts{p.requests.Load(), o.calls.Load(), o.writes.Load(), o.undecoded.Load(), p.refused.Load(), o.blind.Load()}
 }
 
 // buffers spares ReverseProxy an allocation of 32 KiB for each request.

@@ -2,8 +2,8 @@ package push
 
 import (
 	"slices"
-	"strconv"
 
+	"go.opentelemetry.io/otel/attribute"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -68,21 +68,15 @@ func keyValues(attrs []source.Attribute) []*commonpb.KeyValue {
 	return pairs
 }
 
-// valueOf keeps as text a value that is not of its stated type.
 func valueOf(a source.Attribute) *commonpb.AnyValue {
-	switch a.Type {
-	case source.Bool:
-		if b, err := strconv.ParseBool(string(a.Value)); err == nil {
-			return &commonpb.AnyValue{Value: &commonpb.AnyValue_BoolValue{BoolValue: b}}
-		}
-	case source.Int:
-		if n, err := strconv.ParseInt(string(a.Value), 10, 64); err == nil {
-			return &commonpb.AnyValue{Value: &commonpb.AnyValue_IntValue{IntValue: n}}
-		}
-	case source.Float:
-		if f, err := strconv.ParseFloat(string(a.Value), 64); err == nil {
-			return &commonpb.AnyValue{Value: &commonpb.AnyValue_DoubleValue{DoubleValue: f}}
-		}
+	switch v := a.Typed(); v.Type() {
+	case attribute.BOOL:
+		return &commonpb.AnyValue{Value: &commonpb.AnyValue_BoolValue{BoolValue: v.AsBool()}}
+	case attribute.INT64:
+		return &commonpb.AnyValue{Value: &commonpb.AnyValue_IntValue{IntValue: v.AsInt64()}}
+	case attribute.FLOAT64:
+		return &commonpb.AnyValue{Value: &commonpb.AnyValue_DoubleValue{DoubleValue: v.AsFloat64()}}
+	default:
+		return &commonpb.AnyValue{Value: &commonpb.AnyValue_StringValue{StringValue: schema.ValidUTF8(v.AsString())}}
 	}
-	return &commonpb.AnyValue{Value: &commonpb.AnyValue_StringValue{StringValue: text(a.Value)}}
 }

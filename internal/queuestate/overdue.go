@@ -1,10 +1,16 @@
 package queuestate
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/reconciletrace/reconciletrace/model"
+)
 
 // Overdue describes the keys that have waited too long for a worker.
 type Overdue struct {
-	Count int
+	// Initial of Count are there only for an informer's first list, or a resync.
+	Count, Initial int
 	// Oldest has waited since Since, while Finished reconciles ended.
 	Oldest   Key
 	Since    time.Time
@@ -19,6 +25,9 @@ func (q *Queue) Overdue(now time.Time, after time.Duration) (overdue Overdue) {
 		since := state.waitingSince()
 		if state.running || since.IsZero() || now.Sub(since) < after {
 			continue
+		}
+		if len(state.wake.Triggers) > 0 && !slices.ContainsFunc(state.wake.Triggers, func(t Trigger) bool { return t.Why != model.Initial && t.Why != model.Resync }) {
+			overdue.Initial++
 		}
 		if overdue.Count++; overdue.Count == 1 || since.Before(overdue.Since) {
 			overdue.Oldest, overdue.Since, overdue.Finished = key, since, q.finished-state.wake.finishedBefore

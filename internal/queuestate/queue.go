@@ -86,6 +86,13 @@ func (q *Queue) Object(key Key) model.Object {
 	return object.Named(q.kind, key.NamespacedName)
 }
 
+// Kind is what the controller's requests name, where that is known.
+func (q *Queue) Kind() kschema.GroupKind {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.kind
+}
+
 // LearnKind notes the kind that a reconcile read under its key.
 func (q *Queue) LearnKind(kind kschema.GroupKind) {
 	q.mu.Lock()
@@ -99,6 +106,20 @@ func (q *Queue) MayName(kind kschema.GroupKind) bool {
 	defer q.mu.Unlock()
 	watch := q.watches[kind]
 	return q.kind.Empty() || q.kind == kind || watch != nil && watch.direct
+}
+
+// SeesWatches reports whether the controller's watches are visible.
+func (q *Queue) SeesWatches() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.watches) > 0
+}
+
+// Watches reports whether a kind's events reach the controller.
+func (q *Queue) Watches(kind kschema.GroupKind) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.watches[kind] != nil
 }
 
 func (q *Queue) state(key Key) *keyState {
@@ -198,7 +219,7 @@ func (q *Queue) Outlook(key Key) rollout.Queue {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if state := q.keys[key]; state != nil {
-		return rollout.Queue{Running: state.running, ReadyAt: state.wake.ReadyAt, Delayed: state.delay.why != ""}
+		return rollout.Queue{Running: state.running, ReadyAt: state.wake.ReadyAt, Delay: model.Next(state.delay.why), Due: state.delay.due}
 	}
 	return rollout.Queue{}
 }

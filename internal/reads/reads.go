@@ -14,6 +14,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/internal/object"
 	"github.com/reconciletrace/reconciletrace/internal/outcome"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
+	"github.com/reconciletrace/reconciletrace/internal/rollout"
 	"github.com/reconciletrace/reconciletrace/model"
 )
 
@@ -72,7 +73,7 @@ type seen struct {
 	// read is false where the reconcile wrote the object without reading it.
 	read bool
 	// lost is true where there was no room for the object.
-	lost bool
+	lost, listed bool
 }
 
 // Lines gives the reads so far, as a span holds them.
@@ -99,7 +100,10 @@ func (s *Set) Add(read *Read, found []history.Version) {
 		s.see(read.GVK, read.Key, history.Version{}, true)
 	}
 	for _, version := range found {
-		s.see(read.GVK, client.ObjectKeyFromObject(version.Object), version, true)
+		before := len(s.seen)
+		if s.see(read.GVK, client.ObjectKeyFromObject(version.Object), version, true); len(s.seen) > before {
+			s.seen[before].listed = read.List != nil
+		}
 	}
 }
 
@@ -121,6 +125,20 @@ func (s *Set) see(gvk kschema.GroupVersionKind, key types.NamespacedName, versio
 		known.last, s.copied = version, s.copied+bytes
 	} else {
 		*known = seen{gvk: gvk, key: key, lost: true}
+	}
+}
+
+// All yields each object as the reconcile last saw it, in the order that they were first read.
+func (s *Set) All(yield func(rollout.Seen) bool) {
+	for i := range s.seen {
+		seen := &s.seen[i]
+		found := rollout.Seen{Object: object.Named(seen.gvk.GroupKind(), seen.key), Version: seen.last.Object, Listed: seen.listed}
+		if seen.last.Known() {
+			found.UID = string(found.Version.GetUID())
+		}
+		if seen.key.Name != "" && !seen.lost && !yield(found) {
+			return
+		}
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
 	"github.com/reconciletrace/reconciletrace/internal/outcome"
-	"github.com/reconciletrace/reconciletrace/internal/rollout"
 	"github.com/reconciletrace/reconciletrace/model"
 )
 
@@ -74,6 +73,9 @@ func (c *Call) End(response outcome.Response) (kept history.Version) {
 func (c *Call) answer(response outcome.Response) {
 	record := &c.call.Record
 	c.call.Answer(response, c.start, c.end)
+	if base := c.call.Base(); record.Verb == model.Delete && base.Known() {
+		record.Notes.Was = c.rec.Readiness.Of(c.gvk.GroupKind(), base.Object).Reason
+	}
 	admitted := true
 	if c.reconcile.update(func() { admitted = c.reconcile.noteCall(c, response.Err) }); c.reconcile == nil {
 		record.Seq = c.rec.calls.Add(1)
@@ -110,12 +112,15 @@ func (r *Reconcile) noteCall(c *Call, err error) bool {
 	record := &c.call.Record
 	r.inFlight, r.cancelled = c.outer, r.cancelled || errors.Is(err, context.Canceled)
 	r.noteAnswer(record.Object.Name, err)
-	r.work.AddCall(record, c.end)
+	r.work.AddCall(record, c.call.Response().Object, c.end)
+	if record.IsWrite() && record.Object.SameName(&r.object) && (record.Subresource == "status" || record.Verb != model.Apply && record.Intent.Touch("status")) {
+		r.controller.writesStatus.Store(true)
+	}
 	if response := c.call.Response(); response.Known() && record.IsWrite() && !record.DryRun {
 		r.reads.Wrote(c.gvk, response)
 		r.noteObject(c.gvk.GroupKind(), response.Object)
 		if record.Object.UID == r.object.UID {
-			r.status = rollout.Status{State: record.State, Version: record.Version, Gone: c.call.Finalized()}
+			r.latest, r.gone = response, c.call.Finalized()
 		}
 	}
 	return r.admitChild(record.Troubled())

@@ -4,24 +4,21 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/metrics"
-	"github.com/reconciletrace/reconciletrace/internal/outcome"
 	"github.com/reconciletrace/reconciletrace/internal/queuestate"
 	"github.com/reconciletrace/reconciletrace/internal/rollout"
 	"github.com/reconciletrace/reconciletrace/model"
 )
 
 const (
-	// foldFiltered is how long an object's filtered events are gathered into one span. It also gives
-	// our own write's response the time to explain its event.
-	foldFiltered = time.Second
-	// filteredPerSweep keeps the number of such spans from growing with the cluster's churn.
-	filteredPerSweep = 1
+	// maxUnfinished bounds the rollouts that are followed. One more is recorded as it stands.
+	maxUnfinished = 4096
 )
 
 // Controller records one controller's reconciles and rollouts.
@@ -31,9 +28,16 @@ type Controller struct {
 
 	rec  *Recorder
 	name string
+	// writesStatus is set once it has written the status of one of its objects.
+	writesStatus atomic.Bool
 
-	mu   sync.Mutex
-	open map[queuestate.Key]*openKey
+	mu       sync.Mutex
+	rollouts rollout.Config
+	// unfinished counts the open rollouts with something left, by what that is, as of the last sweep.
+	unfinished map[model.Left]int
+	// followed counts them as they come.
+	followed int
+	open     map[queuestate.Key]*openKey
 	// starving spaces the reports of the key that has waited longest.
 	starving queuestate.Alarm
 }
@@ -51,7 +55,8 @@ type openKey struct {
 // Controller starts recording a controller.
 func (r *Recorder) Controller(name string) *Controller {
 	metrics.AddController(name)
-	c := &Controller{Queue: queuestate.New(), rec: r, name: name, open: map[queuestate.Key]*openKey{}}
+	c := &Controller{Queue: queuestate.New(), rec: r, name: name, open: map[queuestate.Key]*openKey{}, unfinished: map[model.Left]int{}}
+	c.rollouts = r.newRollouts(r.SettleAfter)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.controllers = append(r.controllers, c)
@@ -100,48 +105,84 @@ func (c *Controller) admit(ctx context.Context, r *Reconcile) {
 		c.open[r.key] = open
 	}
 	open.endRetrying(0)
-	if open.rollout == nil || open.rollout.Arrive(r.wake.ReadyAt, c.editedByOther(open, r)) {
+	if open.rollout == nil || open.rollout.Arrive(r.wake.ReadyAt, c.editByOther(open, r)) {
 		open.rollout = nil // In case the next line panics.
-		open.rollout = rollout.Start(&c.rec.rollouts, c.name, r.object, r.wake.ReadyAt)
+		open.rollout = rollout.Start(&c.rollouts, c.name, r.object, r.wake.ReadyAt)
 	}
 	r.record.FirstTrace = open.rollout.FirstTrace()
 	r.span = c.rec.start(trace.ContextWithSpan(ctx, rootSpan(open.rollout)), r.record.SpanName(), r.start)
 	open.running = r
 }
 
-// editedByOther reports whether the starting reconcile will find a new task in its object.
-func (c *Controller) editedByOther(open *openKey, r *Reconcile) bool {
-	seen := open.rollout.Status()
+// editByOther says whether the starting reconcile will find a new task in its object.
+func (c *Controller) editByOther(open *openKey, r *Reconcile) rollout.Edit {
+	seen := open.rollout.Own()
 	// The cache is asked as well, since it can show an edit before the edit's event is handled.
 	if open.feed != nil {
 		if now := open.feed.Current(r.key.NamespacedName); now.Known() && now.Object.GetGeneration() > seen.Generation {
-			return true
+			return rollout.NewGeneration
 		}
 	}
-	if !history.Older(seen.Version, r.wake.Edit.Version) {
-		return false
+	if write := c.rec.judge.Log.Author(r.wake.Edit, false); !history.Older(seen.Version, r.wake.Edit.Version) || write != nil && write.Controller == c.name {
+		return rollout.NoEdit
 	}
-	write := c.rec.judge.Log.Author(r.wake.Edit, false)
-	return write == nil || write.Controller != c.name
+	if seen.Generation > 0 {
+		return rollout.NewGeneration
+	}
+	return rollout.Change
 }
 
 // dismiss adds a finished reconcile to its rollout.
 func (c *Controller) dismiss(r *Reconcile) {
+	own := r.own()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	open := c.open[r.key]
 	open.running, open.feed = nil, r.feed
+	if open.rollout != nil { // It is nil for a reconcile that outlived Close.
+		c.addToRollout(open, r, own)
+	}
 	if r.record.Retries() && c.Queue.Attached() {
 		open.retrying = r
 	} else {
 		r.endSpan()
 	}
-	if open.rollout != nil { // It is nil for a reconcile that outlived Close.
-		if open.rollout.Identify(c.name, r.object); open.rollout.Reconciled(r.work, r.status, r.end) {
-			open.rollout = nil
+	c.release(r.key, open)
+}
+
+func (c *Controller) addToRollout(open *openKey, r *Reconcile, own rollout.Own) {
+	current := open.rollout
+	wasLeft := current.Left(r.end)
+	current.Identify(c.name, r.object)
+	if current.Reconciled(r.work, own, r.reads.All, r.end) {
+		open.rollout = nil
+		return
+	}
+	if awaits := current.Awaits(); awaits != nil && r.record.Error != "" {
+		r.notes().Awaits = awaits
+	}
+	if wasLeft != "" || current.Left(r.end) == "" {
+		return
+	}
+	c.rec.offerLink(r.object.UID, current)
+	if c.followed++; c.followed > maxUnfinished {
+		current.Abandon(r.end, rollout.Queue{})
+		open.rollout = nil
+	}
+}
+
+// outlook says what is due for a key. Another controller of the same kind may be the one to finish the work.
+func (c *Controller) outlook(key queuestate.Key, siblings []*Controller) rollout.Queue {
+	queue := c.Queue.Outlook(key)
+	for _, sibling := range siblings {
+		if queue == (rollout.Queue{}) && sibling != c && sibling.writesStatus.Load() {
+			theirs := sibling.Queue.Outlook(key)
+			if queue.Delay, queue.Due = theirs.Delay, theirs.Due; theirs.Running || !theirs.ReadyAt.IsZero() {
+				queue.Delay = model.NextTimer
+			}
 		}
 	}
-	c.release(r.key, open)
+	return queue
 }
 
 func (c *Controller) release(key queuestate.Key, open *openKey) {
@@ -155,7 +196,19 @@ func (c *Controller) sweep(now time.Time, tidy bool) bool {
 	moreFiltered := c.reportFiltered(now.Add(-foldFiltered), filteredPerSweep)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	siblings := c.rec.controllersOf(c.Queue.Kind())
+	if c.rollouts.Refill(); c.Queue.SeesWatches() {
+		c.rollouts.Watches = c.Queue.Watches
+	}
+	for left := range c.unfinished {
+		c.unfinished[left] = 0
+	}
+	c.followed = 0
 	for key, open := range c.open {
+		if open.rollout != nil && open.rollout.Left(now) != "" {
+			c.unfinished[open.rollout.Gist(now)]++
+			c.followed++
+		}
 		if open.running != nil {
 			c.reportRunning(open.running, now, false)
 			continue
@@ -163,7 +216,7 @@ func (c *Controller) sweep(now time.Time, tidy bool) bool {
 		if open.retrying != nil && now.Sub(open.retrying.end) > sweepEvery {
 			open.endRetrying(0)
 		}
-		if open.rollout != nil && open.rollout.Tick(now, c.Queue.Outlook(key)) {
+		if open.rollout != nil && open.rollout.Due(now) && open.rollout.Tick(now, c.outlook(key, siblings)) {
 			open.rollout = nil
 		}
 		c.release(key, open)
@@ -171,11 +224,15 @@ func (c *Controller) sweep(now time.Time, tidy bool) bool {
 	if tidy {
 		c.reportQueued(now, false)
 	}
+	for left, count := range c.unfinished {
+		metrics.Unfinished.WithLabelValues(c.name, string(left)).Set(float64(count))
+	}
 	return moreFiltered || len(c.open) > 0 || c.Queue.Ready() > 0
 }
 
 func (c *Controller) close(now time.Time) {
 	c.reportFiltered(now, math.MaxInt)
+	siblings := c.rec.controllersOf(c.Queue.Kind())
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for key, open := range c.open {
@@ -183,29 +240,10 @@ func (c *Controller) close(now time.Time) {
 			c.emitRunning(open.running, now, true) // The span is all that will be left of it.
 		}
 		if open.endRetrying(0); open.rollout != nil {
-			open.rollout.Stop(now, c.Queue.Outlook(key))
+			open.rollout.Stop(now, c.outlook(key, siblings))
 			open.rollout = nil
 		}
 	}
 	c.setStalled(0, 0)
-}
-
-// reportFiltered records up to limit of other writers' events that queued nothing.
-func (c *Controller) reportFiltered(cutoff time.Time, limit int) (more bool) {
-	for limit > 0 {
-		var e *queuestate.Filtered
-		if e, more = c.Queue.TakeFiltered(cutoff); e == nil {
-			break
-		}
-		record := model.Filtered{Controller: c.name, Object: new(e.Object()), Why: e.Why, Version: e.New.GetResourceVersion(), Count: e.Count}
-		if c.rec.judge.Log.Author(outcome.VersionID{UID: record.Object.UID, Version: record.Version}, e.Why == model.Removed) != nil {
-			continue
-		}
-		if e.Old != nil {
-			record.Changes = c.rec.judge.Between(record.Object.Kind, history.Version{Object: e.Old}, history.Version{Object: e.New})
-		}
-		c.rec.emit(context.Background(), &record, e.At, e.At, "")
-		limit--
-	}
-	return more
+	metrics.Unfinished.DeletePartialMatch(map[string]string{"controller": c.name})
 }

@@ -5,7 +5,10 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.opentelemetry.io/otel/trace"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/object"
@@ -17,19 +20,27 @@ import (
 const (
 	// outsideSettle suits a recording from outside, where an action or a Pod's start is only a silence.
 	outsideSettle = 10 * time.Second
-	// maxOpenOwners bounds the open rollouts; past it the quiet ones end early.
+	// maxOpenOwners bounds the open rollouts; past it some end early.
 	maxOpenOwners = 10000
 )
 
 // Outside records calls whose reconciles are not visible. The writes under one top owner make a rollout.
 type Outside struct {
 	rec      *Recorder
-	mirror   *history.Mirror
 	rollouts rollout.Config
 	stop     chan struct{}
 
 	mu   sync.Mutex
 	open map[model.Object]*ownerRollout
+	// reporters names the client that writes the status of each kind.
+	reporters map[kschema.GroupKind]string
+	// writer is the latest client to make a call.
+	writer string
+	// noticed are top owners that have changed, and may be unfinished with no write to show it. They
+	// have their own lock, which is taken on the client's path.
+	noticed  map[model.Object]bool
+	noticing sync.Mutex
+	warnings *lru.Cache[string, string]
 }
 
 type ownerRollout struct {
@@ -40,10 +51,15 @@ type ownerRollout struct {
 }
 
 // Outside starts recording from outside, until its Close.
-func (r *Recorder) Outside(mirror *history.Mirror) *Outside {
+func (r *Recorder) Outside() *Outside {
 	o := &Outside{
-		rec: r, mirror: mirror, rollouts: rollout.Config{Settle: outsideSettle, External: true, Open: r.openRoot},
-		stop: make(chan struct{}), open: map[model.Object]*ownerRollout{},
+		rec: r, rollouts: r.newRollouts(outsideSettle), stop: make(chan struct{}),
+		open: map[model.Object]*ownerRollout{}, reporters: map[kschema.GroupKind]string{}, noticed: map[model.Object]bool{},
+	}
+	o.warnings, _ = lru.New[string, string](maxOpenOwners) // It fails only for a size below one.
+	o.rollouts.External, o.rollouts.Warning = true, func(uid string) string {
+		warning, _ := o.warnings.Peek(uid)
+		return warning
 	}
 	// This tells a reader how the recording was made, even if no other root span reaches it.
 	now := time.Now()
@@ -61,6 +77,7 @@ func (o *Outside) Record(req outcome.Request, response outcome.Response, start, 
 		owner = history.Owner{Kind: req.GVK.GroupKind(), Key: req.Key}
 	}
 	key := object.Named(owner.Kind, owner.Key)
+	o.writer = req.Controller
 	if req.Verb != model.Get && req.Verb != model.List && !req.DryRun {
 		o.join(key, owner, req, start)
 	}
@@ -74,7 +91,7 @@ func (o *Outside) Record(req outcome.Request, response outcome.Response, start, 
 	c.answer(response)
 	record := &c.call.Record
 	if open != nil {
-		open.absorb(key, record, c.call.Response(), end)
+		o.absorb(open, key, &c.call, end)
 	}
 	blind = record.Blind && record.Verb == model.Update && record.Subresource != "scale"
 	o.rec.later(eventPatience, c.call.Bytes, c.finish)
@@ -83,7 +100,7 @@ func (o *Outside) Record(req outcome.Request, response outcome.Response, start, 
 
 func (o *Outside) join(key model.Object, owner history.Owner, req outcome.Request, at time.Time) {
 	open := o.open[key]
-	if open == nil || open.Arrive(at, open.editedBy(req, owner, at)) {
+	if open == nil || open.Arrive(at, open.editBy(req, owner, at)) {
 		delete(o.open, key)
 		o.makeRoom(at)
 		if since := at.Sub(owner.EditedAt); since > 0 && since < outsideSettle {
@@ -98,77 +115,88 @@ func (o *Outside) join(key model.Object, owner history.Owner, req outcome.Reques
 	}
 }
 
-// editedBy reports whether a write is about the owner's next generation, or its replacement.
-func (r *ownerRollout) editedBy(req outcome.Request, owner history.Owner, at time.Time) bool {
-	if was, is := r.owner.UID, owner.UID; was != "" && is != "" && was != is {
-		return true
-	}
+// editBy says whether a write is about the owner's next generation, or its replacement.
+func (r *ownerRollout) editBy(req outcome.Request, owner history.Owner, at time.Time) rollout.Edit {
+	replaced := r.owner.UID != "" && owner.UID != "" && r.owner.UID != owner.UID
 	// What a client writes just before it edits the owner, such as a new config, is part of the edit.
 	isTheEdit := req.GVK.GroupKind() == owner.Kind && req.Key == owner.Key && req.Subresource == ""
-	return r.owner.Generation > 0 && owner.Generation > r.owner.Generation && (!isTheEdit || r.reported || at.Sub(r.Began()) > rollout.DefaultSettle)
+	if replaced || r.owner.Generation > 0 && owner.Generation > r.owner.Generation && (!isTheEdit || r.reported || at.Sub(r.Began()) > rollout.DefaultSettle) {
+		return rollout.NewGeneration
+	}
+	return rollout.NoEdit
 }
 
-func (r *ownerRollout) absorb(key model.Object, call *model.Call, response history.Version, end time.Time) {
-	r.Called(call, end)
-	if call.Object.Named() != key || !call.IsWrite() || call.DryRun {
-		return
-	}
-	if call.Subresource == "status" {
-		r.Identify(call.Controller, key) // Rather than the kubectl that started it.
-	}
-	switch {
-	case call.Troubled():
+func (o *Outside) absorb(open *ownerRollout, key model.Object, c *outcome.Call, end time.Time) {
+	call, response, kind := &c.Record, c.Response(), kschema.GroupKind{Group: key.Group, Kind: key.Kind}
+	var own *rollout.Own
+	switch current, watched := o.rec.History.Current(kind, types.NamespacedName{Namespace: key.Namespace, Name: key.Name}); {
+	case !call.IsWrite() || call.DryRun:
+	case call.Object.Named() != key || call.Troubled():
+		if current != nil && open.Own().Version == "" && current.GetGeneration() == open.owner.Generation {
+			own = new(o.ownOf(kind, history.Version{Object: current}, false))
+		}
+	case call.Verb == model.Delete && current == nil, response.Known() && c.Finalized():
+		own = &rollout.Own{Gone: true}
 	case call.Verb == model.Delete:
-		r.Observe(rollout.Status{Gone: true})
-	case call.Subresource == "status" && response.Known():
-		r.reported = true
-		r.Observe(rollout.StatusOf(response.Object))
+		own = new(o.ownOf(kind, history.Version{Object: current}, true))
+		own.Deleting, own.Condition, own.Reason = true, model.Waiting, "being deleted"
+	case response.Known():
+		if call.Subresource == "status" {
+			open.reported, o.reporters[kind] = true, call.Controller
+			open.Identify(call.Controller, key) // Rather than the kubectl that started it.
+		}
+		started := watched && call.Landed() && (call.Verb == model.Create || call.Effect().Touch("spec"))
+		own = new(o.ownOf(kind, response, started || open.Own().Ours))
 	}
+	open.Called(call, response.Object, own, end)
 }
 
-// refresh looks the owner up again, since somebody else may write its status.
-func (o *Outside) refresh(open *ownerRollout) {
-	latest, deleted := o.mirror.WithUID(open.owner.UID)
-	switch seen := open.Status(); {
-	case deleted:
-		open.Observe(rollout.Status{Gone: true})
-	case latest == nil || seen.Gone || latest.GetResourceVersion() == seen.Version:
-	case latest.GetGeneration() > 0 && latest.GetGeneration() == open.owner.Generation: // A later one is the next rollout's.
-		open.Observe(rollout.StatusOf(latest))
-	}
+func (o *Outside) ownOf(kind kschema.GroupKind, v history.Version, ours bool) rollout.Own {
+	own := o.rec.ownOf(kind, v)
+	own.Ours = own.Ours || ours || o.reporters[kind] != ""
+	return own
 }
 
+// Warn notes a Warning Event about the object with a UID.
+func (o *Outside) Warn(uid, warning string) { o.warnings.Add(uid, warning) }
+
+// makeRoom ends some rollouts as they stand.
 func (o *Outside) makeRoom(now time.Time) {
-	for quiet := outsideSettle / 2; len(o.open) >= maxOpenOwners; quiet /= 2 {
-		for key, open := range o.open {
-			if quiet == 0 || now.Sub(open.QuietSince()) > quiet {
-				o.refresh(open)
-				open.Abandon(now)
-				delete(o.open, key)
+	for key, open := range o.open {
+		if len(o.open) < maxOpenOwners {
+			return
+		}
+		open.Abandon(now, rollout.Queue{})
+		delete(o.open, key)
+	}
+}
+
+func (o *Outside) sweep() {
+	ticks := time.NewTicker(sweepEvery)
+	defer ticks.Stop()
+	for adopted := time.Now(); ; {
+		select {
+		case <-o.stop:
+			return
+		case now := <-ticks.C:
+			// A client that is going to write about a change does so well before this.
+			due := now.Sub(adopted) >= 2*tidyEvery
+			if o.tick(now, due); due {
+				adopted = now
 			}
 		}
 	}
 }
 
-func (o *Outside) sweep() {
-	ticks := time.NewTicker(tidyEvery)
-	defer ticks.Stop()
-	for {
-		select {
-		case <-o.stop:
-			return
-		case now := <-ticks.C:
-			o.tick(now)
-		}
-	}
-}
-
-func (o *Outside) tick(now time.Time) {
+func (o *Outside) tick(now time.Time, adopt bool) {
 	defer o.rec.Guard()
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.rollouts.Refill(); adopt {
+		o.adopt(now)
+	}
 	for key, open := range o.open {
-		if o.refresh(open); open.Tick(now, rollout.Queue{}) {
+		if open.Due(now) && open.Tick(now, rollout.Queue{}) {
 			delete(o.open, key)
 		}
 	}
@@ -182,7 +210,6 @@ func (o *Outside) Close() {
 	defer o.mu.Unlock()
 	now := time.Now()
 	for _, open := range o.open {
-		o.refresh(open)
 		open.Stop(now, rollout.Queue{})
 	}
 	clear(o.open)

@@ -14,7 +14,6 @@ import (
 	"github.com/reconciletrace/reconciletrace/internal/object"
 	"github.com/reconciletrace/reconciletrace/internal/outcome"
 	"github.com/reconciletrace/reconciletrace/internal/reads"
-	"github.com/reconciletrace/reconciletrace/internal/rollout"
 	"github.com/reconciletrace/reconciletrace/model"
 )
 
@@ -113,12 +112,12 @@ func (r *Reconcile) noteOwn(kind kschema.GroupKind, feed *history.Feed, found []
 	r.controller.Queue.LearnKind(kind)
 	r.readOwn, r.feed, r.object.Group, r.object.Kind = true, feed, kind.Group, kind.Kind
 	if len(found) == 0 {
-		r.record.Gone, r.status.Gone = true, true
+		r.record.Gone, r.gone = true, true
 		return
 	}
 	obj := found[0].Object
 	r.object.UID, r.record.Version, r.record.State = string(obj.GetUID()), obj.GetResourceVersion(), object.State(obj)
-	if r.status = (rollout.Status{State: r.record.State, Version: r.record.Version}); r.status.Deleting {
+	if r.latest = found[0]; r.record.State.Deleting {
 		r.reads.NoteFinalizers(r.rec.judge.Log, found[0])
 	}
 }

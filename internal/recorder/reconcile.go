@@ -1,8 +1,11 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -45,10 +48,10 @@ type Reconcile struct {
 	work   rollout.Work
 	vocabulary
 	inFlight inFlight
-	// status is that of the key's own object, after the reconcile's writes. feed served it, if the cache did.
-	status  rollout.Status
-	feed    *history.Feed
-	readOwn bool
+	// latest is the key's own object, after the reconcile's writes. feed served it, if the cache did.
+	latest        history.Version
+	feed          *history.Feed
+	readOwn, gone bool
 	// cancelled is true once a call has met the context's cancellation.
 	cancelled bool
 }
@@ -69,10 +72,16 @@ func (c *Controller) Run(ctx context.Context, key queuestate.Key, do func(contex
 	ctx, r := c.begin(ctx, key)
 	returned := false
 	defer func() {
+		problem := recover()
+		if problem != nil {
+			r.notePanic(problem)
+		}
 		r.finish(result, err, returned)
-		c.Queue.Done(key, time.Now())
+		if c.Queue.Done(key, time.Now()); problem != nil {
+			panic(problem)
+		}
 	}()
-	result, err = do(ctx)
+	r.invoke(func() { result, err = do(ctx) })
 	returned = true
 	return result, err
 }
@@ -98,6 +107,29 @@ func (c *Controller) begin(ctx context.Context, key queuestate.Key) (runCtx cont
 	return ctx, r
 }
 
+// notePanic is called while the panic's stack is still there.
+func (r *Reconcile) notePanic(problem any) {
+	r.update(func() {
+		defer r.rec.Guard()
+		r.reads.Notes.Site = panicSite()
+		if fault, ok := problem.(runtime.Error); ok { // It names types and indexes, and no value.
+			r.record.Error = object.Clip(fault.Error())
+		} else {
+			r.record.Error = r.filter().Message(fmt.Errorf("%v", problem), r.answers)
+		}
+	})
+}
+
+// Throttled adds a wait for a clientset's rate limiter. r may be nil.
+func (r *Reconcile) Throttled(wait time.Duration) {
+	r.update(func() { r.reads.Notes.Throttled, r.reads.Notes.Site = r.reads.Notes.Throttled+wait, CallSite() })
+}
+
+func (r *Reconcile) notes() *model.ReconcileNotes {
+	r.record.Notes = cmp.Or(r.record.Notes, &model.ReconcileNotes{})
+	return r.record.Notes
+}
+
 func (r *Reconcile) finish(result reconcile.Result, err error, returned bool) {
 	if r == nil {
 		return
@@ -114,7 +146,7 @@ func (r *Reconcile) finish(result reconcile.Result, err error, returned bool) {
 func (r *Reconcile) release() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.reads, r.previous, r.vocabulary, r.work = reads.Set{}, reads.Previous{}, vocabulary{}, rollout.Work{}
+	r.reads, r.previous, r.vocabulary, r.work, r.latest = reads.Set{}, reads.Previous{}, vocabulary{}, rollout.Work{}, history.Version{}
 }
 
 func (r *Reconcile) conclude(result reconcile.Result, err error, returned bool) {
@@ -135,12 +167,13 @@ func (r *Reconcile) conclude(result reconcile.Result, err error, returned bool) 
 	default:
 		r.record.Result = model.Done
 	}
-	r.work.Return(r.record.Result)
-	r.work.Spans, r.work.FoundGone = 1+r.record.Children, r.record.Gone
+	r.work.Return(r.record.Result, r.record.Next)
+	r.work.Seq, r.work.Spans, r.work.FoundGone = r.record.Seq, 1+r.record.Children, r.record.Gone
 	r.record.Interrupted = (err != nil || r.cancelled) && errors.Is(r.ctx.Err(), context.Canceled)
 	r.record.Reads = r.reads.Lines()
 	r.linkTriggers()
-	r.record.Error = r.filter().Message(err, r.answers)
+	r.record.Error = cmp.Or(r.record.Error, r.filter().Message(err, r.answers))
+	r.work.Error, r.work.Interrupted = r.record.Error, r.record.Interrupted
 }
 
 // linkTriggers names the writes of ours that woke the reconcile. It runs at the reconcile's end,
@@ -168,11 +201,11 @@ func (r *Reconcile) noteOthers() {
 	for i, change := range notes.Others {
 		notes.Others[i].Delivery = r.controller.Queue.Delivery(r.key, &r.wake, r.end.Sub(r.start), change)
 	}
-	if len(notes.Finalizers)+len(notes.Missed)+len(notes.Others)+len(notes.Lagging) > 0 {
+	if len(notes.Finalizers)+len(notes.Missed)+len(notes.Others)+len(notes.Lagging) > 0 || notes.Site != "" {
 		r.record.Notes = new(notes)
 	}
 	kept := &r.reads
-	if r.status.Gone {
+	if r.gone {
 		kept = &reads.Set{}
 	}
 	r.rec.memory.Keep(controllerKey{r.controller, r.key}, r.record.Seq, kept)

@@ -14,15 +14,18 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/runtime"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconciletrace/reconciletrace/internal/diff"
 	"github.com/reconciletrace/reconciletrace/internal/history"
 	"github.com/reconciletrace/reconciletrace/internal/outcome"
 	"github.com/reconciletrace/reconciletrace/internal/queuestate"
+	"github.com/reconciletrace/reconciletrace/internal/readiness"
 	"github.com/reconciletrace/reconciletrace/internal/reads"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
 	"github.com/reconciletrace/reconciletrace/internal/rollout"
@@ -44,26 +47,34 @@ type Config struct {
 	Manager string
 	// WholeMessages records errors as they are.
 	WholeMessages bool
+	// Readiness holds the operator's own judgements.
+	Readiness readiness.Judge
 	// StallAfter is when work is overdue, and SettleAfter how much quiet ends a rollout.
 	StallAfter, SettleAfter time.Duration
 }
 
-const defaultStallAfter = 5 * time.Second
+const (
+	defaultStallAfter = 5 * time.Second
+	linkedRoots       = 1024
+)
 
 // Recorder records one operator. A nil Recorder records nothing.
 type Recorder struct {
 	Config
-	tracer   trace.Tracer
-	judge    outcome.Judge
-	rollouts rollout.Config
-	memory   *reads.Memory[controllerKey]
+	tracer trace.Tracer
+	judge  outcome.Judge
+	memory *reads.Memory[controllerKey]
 	// calls counts those outside reconciles.
 	calls atomic.Int64
 
-	backlog    backlog
-	goroutines goroutines
-	sweeper    sweeper
-	panicked   sync.Once
+	backlog       backlog
+	goroutines    goroutines
+	sweeper       sweeper
+	panicked      sync.Once
+	stacks        stacks
+	watchFailures watchFailures
+	// roots holds the latest rollout of some objects, by UID, for a wait to link to.
+	roots *lru.Cache[string, trace.SpanContext]
 
 	mu          sync.Mutex
 	controllers []*Controller
@@ -89,7 +100,8 @@ func New(config Config) *Recorder {
 		judge:  outcome.Judge{Differ: config.Differ, History: config.History, Log: outcome.NewLog(config.Manager), Manager: config.Manager},
 		memory: reads.NewMemory[controllerKey](config.History),
 	}
-	r.rollouts = rollout.Config{Settle: config.SettleAfter, Open: r.openRoot}
+	r.watchFailures.streaks = map[kschema.GroupKind]*streak{}
+	r.roots, _ = lru.New[string, trace.SpanContext](linkedRoots) // It fails only for a size below one.
 	return r
 }
 
@@ -127,19 +139,23 @@ func (r *Recorder) describe(span trace.Span, record model.Record, failure string
 	}
 	room, _ := attributeRoom.Get().(*[32]attribute.KeyValue)
 	defer attributeRoom.Put(room)
-	attributes := schema.AppendAttributes(room[:0], record)
-	if r.Process != "" {
-		attributes = append(attributes, attribute.String(schema.ProcessKey, r.Process))
-	}
-	span.SetAttributes(attributes...)
+	span.SetAttributes(r.attributes(room[:0], record)...)
 	if failure != "" {
 		span.SetStatus(codes.Error, failure)
 	}
 }
 
+func (r *Recorder) attributes(room []attribute.KeyValue, record model.Record) []attribute.KeyValue {
+	room = schema.AppendAttributes(room, record)
+	if r.Process != "" {
+		return append(room, attribute.String(schema.ProcessKey, r.Process))
+	}
+	return room
+}
+
 // emit records a span that is already over.
-func (r *Recorder) emit(ctx context.Context, record model.Record, from, to time.Time, failure string) {
-	span := r.start(ctx, record.SpanName(), from)
+func (r *Recorder) emit(ctx context.Context, record model.Record, from, to time.Time, failure string, opts ...trace.SpanStartOption) {
+	span := r.start(ctx, record.SpanName(), from, opts...)
 	r.describe(span, record, failure)
 	span.End(trace.WithTimestamp(to))
 }

@@ -28,16 +28,42 @@ func rootSpan(open *rollout.Rollout) trace.Span { return open.Trace().(root).spa
 
 func (r root) ID() string { return r.span.SpanContext().TraceID().String() }
 
+func (r root) Wait(record *model.Wait, from, to time.Time) {
+	defer r.rec.Guard()
+	var links []trace.Link
+	if theirs, recorded := r.rec.roots.Peek(record.Object.UID); recorded {
+		links = append(links, trace.Link{SpanContext: theirs})
+	}
+	r.rec.emit(under(r.span.SpanContext()), record, from, to, "", trace.WithLinks(links...))
+}
+
+func (r root) Report(record *model.Report, at time.Time) {
+	defer r.rec.Guard()
+	r.rec.emit(under(r.span.SpanContext()), record, at, at, "")
+}
+
+// offerLink lets the waits on an object link to its rollout.
+func (r *Recorder) offerLink(uid string, open *rollout.Rollout) {
+	if uid != "" {
+		r.roots.Add(uid, rootSpan(open).SpanContext())
+	}
+}
+
+// newRollouts gives the Config for one controller, or for all that is seen from outside.
+func (r *Recorder) newRollouts(settle time.Duration) rollout.Config {
+	return rollout.Config{Settle: settle, Open: r.openRoot, Cluster: r.History, Judge: r.Readiness}
+}
+
 func (r root) End(record *model.Rollout, began, end time.Time) {
 	defer r.rec.Guard() // The rollout is over whatever becomes of its span.
 	label, failure := record.Controller, ""
 	if record.External {
 		label = "" // The names that clients give themselves are not bounded.
 	}
-	if record.Ending != model.Idle {
+	if record.Ending != model.Idle && !record.Continued {
 		metrics.Rollouts.WithLabelValues(label, string(record.Ending)).Observe(end.Sub(began).Seconds())
 	}
-	if record.Ending == model.Unsettled {
+	if record.Ending == model.Unsettled || record.Ending == model.GaveUp {
 		failure = string(record.Ending)
 	}
 	r.span.SetName(record.SpanName())

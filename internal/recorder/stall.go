@@ -77,12 +77,21 @@ func (c *Controller) reportRunning(r *Reconcile, now time.Time, stopping bool) {
 	}
 }
 
-func (c *Controller) emitRunning(r *Reconcile, now time.Time, stopping bool) {
+func (c *Controller) stallOf(r *Reconcile, now time.Time) *model.Stall {
 	subject, flight := r.whereabouts()
 	stall := model.Stall{Controller: c.name, Object: &subject, Seq: r.record.Seq, Site: flight.site, Waiting: int64(c.Queue.Ready())}
 	stall.In, stall.Cause = flight.describe(c.rec.History)
+	if stall.Site == "" {
+		stall.Site = c.rec.stacks.siteOf(r, now)
+	}
+	r.update(func() { stall.Chain = c.rollouts.WaitingOn(&subject, r.work, r.reads.All, now) })
+	return &stall
+}
+
+func (c *Controller) emitRunning(r *Reconcile, now time.Time, stopping bool) {
+	stall := c.stallOf(r, now)
 	stall.Stopped = stopping && (stall.Cause != "" || now.Sub(r.start) >= c.rec.StallAfter)
-	c.rec.emit(under(r.span.SpanContext()), &stall, r.start, now, "stalled")
+	c.rec.emit(under(r.span.SpanContext()), stall, r.start, now, "stalled")
 }
 
 // maxHolders bounds the running reconciles that one span names.
@@ -115,7 +124,7 @@ func (c *Controller) reportQueued(now time.Time, stopping bool) {
 	} else if stopping || c.starving.Rings(now.Sub(overdue.Since), 0) {
 		c.rec.emit(context.Background(), &model.Stall{
 			Controller: c.name, Object: new(c.Queue.Object(overdue.Oldest)), Queued: true, Stopped: stopping,
-			Waiting: int64(max(c.Queue.Ready(), overdue.Count)), Holders: holders, Finished: overdue.Finished,
+			Waiting: int64(max(c.Queue.Ready(), overdue.Count)), Holders: holders, Finished: overdue.Finished, Initial: int64(overdue.Initial),
 		}, overdue.Since, now, "stalled")
 	}
 }

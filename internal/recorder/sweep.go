@@ -1,13 +1,10 @@
 package recorder
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/reconciletrace/reconciletrace/model"
 )
 
 const (
@@ -69,26 +66,6 @@ func (r *Recorder) sweep(woken bool) {
 		time.AfterFunc(sweepEvery, func() { r.sweep(false) })
 	}
 }
-
-// Close ends every open span. Call it once the controllers have stopped.
-func (r *Recorder) Close() {
-	if r == nil {
-		return
-	}
-	defer r.Guard()
-	r.sweeper.mu.Lock()
-	defer r.sweeper.mu.Unlock()
-	r.sweeper.closed = true
-	r.backlog.retry(true)
-	for _, controller := range r.allControllers() {
-		controller.close(time.Now())
-	}
-	next, now := r.number()
-	r.emit(context.Background(), &model.Stopped{Reconciles: next - 1, Calls: r.calls.Load(), Latest: r.memory.Latest(latestKeys)}, now, now, "")
-}
-
-// latestKeys keeps Stopped.Latest within the 2,048 bytes that some backends allow an attribute.
-const latestKeys = 200
 
 func (r *Recorder) allControllers() []*Controller {
 	r.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconciletrace/reconciletrace/internal/object"
 	"github.com/reconciletrace/reconciletrace/internal/redact"
 )
 
@@ -26,13 +27,9 @@ type vocabulary struct {
 func isSecret(gvk kschema.GroupVersionKind) bool { return gvk.Kind == "Secret" && gvk.Group == "" }
 
 func (v *vocabulary) noteSecret(gvk kschema.GroupVersionKind, obj client.Object) {
-	if !isSecret(gvk) {
-		return
+	if isSecret(gvk) {
+		v.secrets.Add(object.Decoded(obj))
 	}
-	if encoded, ok := obj.(interface{ Decoded() client.Object }); ok {
-		obj = encoded.Decoded()
-	}
-	v.secrets.Add(obj)
 }
 
 func (v *vocabulary) noteAnswer(name string, err error) {

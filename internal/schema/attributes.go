@@ -44,6 +44,7 @@ var layouts = func() map[model.Type]*layout {
 	for _, r := range []model.Record{
 		&model.Rollout{}, &model.Reconcile{}, &model.Call{}, &model.Pending{}, &model.Action{}, &model.Schedule{},
 		&model.Stall{}, &model.Informer{}, &model.Filtered{}, &model.Dropped{}, &model.Stopped{},
+		&model.Report{}, &model.Wait{}, &model.Started{}, &model.WatchFailure{},
 	} {
 		l := &layout{record: reflect.TypeOf(r).Elem()}
 		l.fields = l.parse(l.record, nil)

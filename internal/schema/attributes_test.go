@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/reconciletrace/reconciletrace/model"
@@ -52,7 +53,7 @@ func TestEveryRecordSurvivesItsAttributes(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if diff := cmp.Diff(want, got); diff != "" {
+			if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(model.Rollout{})); diff != "" {
 				t.Fatalf("%s (-want +got):\n%s", spanType, diff)
 			}
 		}

@@ -7,8 +7,8 @@
 // with no key contributes its own fields. The tag intern marks a string that many spans repeat.
 package schema
 
-// Version is the format of a recording. Raise it only together with a migration in the collector.
-const Version = 1
+// Version is the format of a recording. Every earlier one must still open whole.
+const Version = 2
 
 // ScopeName is the instrumentation scope of every span.
 const ScopeName = "github.com/reconciletrace/reconciletrace"

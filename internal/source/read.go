@@ -55,7 +55,7 @@ func Read(ctx context.Context, sources []string, opts Options, newHandler func()
 		case source == "-":
 			err = r.stream(ctx, "standard input", r.Stdin)
 		case isURL(source):
-			err = r.jaeger(ctx, source)
+			err = r.url(ctx, source)
 		default:
 			err = r.path(ctx, source)
 		}

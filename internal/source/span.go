@@ -2,7 +2,12 @@
 // It recognises each format by its keys, so nobody has to name one.
 package source
 
-import "go.opentelemetry.io/otel/trace"
+import (
+	"strconv"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+)
 
 // Span is one span as it was read. It and all that it points to are valid only during the call of
 // the Handler.
@@ -57,6 +62,25 @@ const (
 	Int
 	Float
 )
+
+// Typed keeps as text a value that is not of its stated type.
+func (a Attribute) Typed() attribute.Value {
+	switch text := string(a.Value); a.Type {
+	case Bool:
+		if b, err := strconv.ParseBool(text); err == nil {
+			return attribute.BoolValue(b)
+		}
+	case Int:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return attribute.Int64Value(n)
+		}
+	case Float:
+		if f, err := strconv.ParseFloat(text, 64); err == nil {
+			return attribute.Float64Value(f)
+		}
+	}
+	return attribute.StringValue(string(a.Value))
+}
 
 // Find returns the value of key, or nil.
 func Find(attrs []Attribute, key string) []byte {

@@ -19,6 +19,15 @@ type Page struct {
 // NewPage starts a page in w's style.
 func NewPage(w io.Writer) *Page { return &Page{Style: For(w), out: w} }
 
+// Draft starts a page of the same style whose text is only measured.
+func (p *Page) Draft() *Page { return &Page{Style: p.Style} }
+
+// Lines counts those added so far.
+func (p *Page) Lines() int { return strings.Count(p.text.String(), "\n") }
+
+// Write adds text that was written for this page's style.
+func (p *Page) Write(text []byte) (int, error) { return p.text.Write(text) }
+
 // Flush writes what has been added so far.
 func (p *Page) Flush() error {
 	defer p.text.Reset()

@@ -36,16 +36,21 @@ type Style struct {
 	Color bool
 	// Width is in columns, and zero where lines are not to be wrapped.
 	Width int
+	// Height is in lines, and zero where unknown.
+	Height int
 }
 
 // For gives w's style: plain unless w is a terminal, and without colour under NO_COLOR or TERM=dumb.
 func For(w io.Writer) Style {
+	if page, ok := w.(*Page); ok {
+		return page.Style
+	}
 	file, ok := w.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) {
 		return Style{}
 	}
-	width, _, _ := term.GetSize(int(file.Fd())) // zero where unknown
-	return Style{Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Width: width}
+	width, height, _ := term.GetSize(int(file.Fd())) // zero where unknown
+	return Style{Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Width: width, Height: height}
 }
 
 // Bold emphasises text. Like the colours, it does not escape it.

@@ -38,6 +38,8 @@ type Options struct {
 	Roles bool
 	// ActionTime is the least time that a reconfigure call takes.
 	ActionTime time.Duration
+	// MissingImage is one that no registry has.
+	MissingImage string
 	// WrapAgent, if set, stands between the operator and the agents.
 	WrapAgent func(http.Handler) http.Handler
 }

@@ -56,7 +56,9 @@ func (k *Kubelet) runPod(ctx context.Context, pod *corev1.Pod) error {
 	status := &running.Status
 	status.Phase, status.ObservedGeneration = corev1.PodRunning, pod.Generation
 	status.PodIP, status.PodIPs = loopback, []corev1.PodIP{{IP: loopback}}
-	if !slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }) {
+	ready := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
+	if ready < 0 {
+		ready = len(status.Conditions)
 		status.Conditions = append(status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()})
 	}
 	status.ContainerStatuses = nil
@@ -66,6 +68,10 @@ func (k *Kubelet) runPod(ctx context.Context, pod *corev1.Pod) error {
 			Resources: &c.Resources, // /resize is refused without it
 			State:     corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: pod.CreationTimestamp}},
 		})
+		if last := &status.ContainerStatuses[len(status.ContainerStatuses)-1]; c.Image == k.opts.MissingImage {
+			last.Ready, last.State = false, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}
+			status.Conditions[ready].Status = corev1.ConditionFalse
+		}
 	}
 	if equality.Semantic.DeepEqual(pod, running) {
 		return nil
