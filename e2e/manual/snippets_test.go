@@ -19,7 +19,7 @@ var imports = map[string]string{
 
 	"corev1":    "k8s.io/api/core/v1",
 	"runtime":   "k8s.io/apimachinery/pkg/runtime",
-	"schema": "k8s.io/apimachinery/pkg/runtime/schema",
+	"schema":    "k8s.io/apimachinery/pkg/runtime/schema",
 	"rest":      "k8s.io/client-go/rest",
 	"ctrl":      "sigs.k8s.io/controller-runtime",
 	"client":    "sigs.k8s.io/controller-runtime/pkg/client",
