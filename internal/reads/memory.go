@@ -38,7 +38,7 @@ func (m *Memory[K]) Take(key K) Previous {
 	return previous
 }
 
-// Keep is called when it has ended.
+// Keep is called when it has ended. Nobody may use read afterwards.
 func (m *Memory[K]) Keep(key K, seq int64, read *Set) {
 	previous := Previous{seq, read.seen}
 	bytes := m.lighten(previous)

@@ -143,9 +143,14 @@ func (r *Reconcile) finish(result reconcile.Result, err error, returned bool) {
 }
 
 // release lets go of what the reconcile handled, since a goroutine may keep its context for ever.
+// It comes last, because the memory takes the reads over and changes them.
 func (r *Reconcile) release() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.gone {
+		r.reads = reads.Set{}
+	}
+	r.rec.memory.Keep(controllerKey{r.controller, r.key}, r.record.Seq, &r.reads)
 	r.reads, r.previous, r.vocabulary, r.work, r.latest = reads.Set{}, reads.Previous{}, vocabulary{}, rollout.Work{}, history.Version{}
 }
 
@@ -204,11 +209,6 @@ func (r *Reconcile) noteOthers() {
 	if len(notes.Finalizers)+len(notes.Missed)+len(notes.Others)+len(notes.Lagging) > 0 || notes.Site != "" {
 		r.record.Notes = new(notes)
 	}
-	kept := &r.reads
-	if r.gone {
-		kept = &reads.Set{}
-	}
-	r.rec.memory.Keep(controllerKey{r.controller, r.key}, r.record.Seq, kept)
 }
 
 func (r *Reconcile) endSpan() {
