@@ -65,6 +65,8 @@ type Response struct {
 	// Version is the answer's resourceVersion where the answer is of another kind, such as Scale.
 	Version string
 	Err     error
+	// Removed is true where the answer to a Delete shows that the object is gone.
+	Removed bool
 	// Unsent is true where the client gave up before it tried to reach the server.
 	Unsent bool
 	// PatchType and Patch are the body of a patch or an apply, which a client makes as it sends.

@@ -91,7 +91,7 @@ func (o *Outside) Record(req outcome.Request, response outcome.Response, start, 
 	c.answer(response)
 	record := &c.call.Record
 	if open != nil {
-		o.absorb(open, key, &c.call, end)
+		o.absorb(open, key, &c.call, response.Removed, end)
 	}
 	blind = record.Blind && record.Verb == model.Update && record.Subresource != "scale"
 	o.rec.later(eventPatience, c.call.Bytes, c.finish)
@@ -126,7 +126,7 @@ func (r *ownerRollout) editBy(req outcome.Request, owner history.Owner, at time.
 	return rollout.NoEdit
 }
 
-func (o *Outside) absorb(open *ownerRollout, key model.Object, c *outcome.Call, end time.Time) {
+func (o *Outside) absorb(open *ownerRollout, key model.Object, c *outcome.Call, removed bool, end time.Time) {
 	call, response, kind := &c.Record, c.Response(), kschema.GroupKind{Group: key.Group, Kind: key.Kind}
 	var own *rollout.Own
 	switch current, watched := o.rec.History.Current(kind, types.NamespacedName{Namespace: key.Namespace, Name: key.Name}); {
@@ -135,7 +135,7 @@ func (o *Outside) absorb(open *ownerRollout, key model.Object, c *outcome.Call, 
 		if current != nil && open.Own().Version == "" && current.GetGeneration() == open.owner.Generation {
 			own = new(o.ownOf(kind, history.Version{Object: current}, false))
 		}
-	case call.Verb == model.Delete && current == nil, response.Known() && c.Finalized():
+	case removed, call.Verb == model.Delete && current == nil, response.Known() && c.Finalized():
 		own = &rollout.Own{Gone: true}
 	case call.Verb == model.Delete:
 		own = new(o.ownOf(kind, history.Version{Object: current}, true))

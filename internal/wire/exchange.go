@@ -140,6 +140,7 @@ func (x *Exchange) Answer() outcome.Response {
 	}
 	switch {
 	case x.Verb == model.Delete: // It is answered with the object as it was, or with a Status.
+		response.Removed = x.err == nil && (x.Got == nil || x.Got.DeletionTimestamp == nil)
 	case x.Got != nil:
 		response.Object = x.Got.Decoded()
 	case x.other != nil:
