@@ -28,8 +28,8 @@ type Facts struct {
 	Series [][]*model.Reconcile
 
 	histories series.Grouping[*model.Call, model.Object]
-	// shared tells, for each history, whether more than one key wrote it.
-	shared []bool
+	// shared tells, for each history, how widely it was written.
+	shared []sharing
 	keys   map[*model.Key]*keyFacts
 	// keysFor gives the keys that name each object. Few recordings need it.
 	keysFor func() map[model.Object][]*model.Key
@@ -74,10 +74,35 @@ func (f *Facts) addCalls() {
 	f.Calls = series.Without(f.Recording.Calls, func(c *model.Call) bool { return c.Orphaned || c.Reconcile != nil && c.Reconcile.Damaged })
 	writes := series.Without(f.Calls, func(c *model.Call) bool { return !c.IsWrite() || c.DryRun })
 	f.histories = series.NewGrouping(writes, func(c *model.Call) model.Object { return c.Object.Named() })
-	f.Histories, f.shared = f.histories.All, make([]bool, len(f.histories.All))
+	f.Histories, f.shared = f.histories.All, make([]sharing, len(f.histories.All))
 	for i, history := range f.Histories {
-		f.shared[i] = slices.ContainsFunc(history, func(c *model.Call) bool { return c.Key != history[0].Key && c.Process == history[0].Process })
+		f.shared[i] = sharingOf(history)
 	}
+}
+
+// sharing says which keys of a process write one object.
+type sharing int
+
+const (
+	oneKey sharing = iota
+	oneKeyOfEachController
+	keysOfOneController
+)
+
+func sharingOf(history []*model.Call) (widest sharing) {
+	firsts := history[:1:1] // Each controller's first write.
+	for _, call := range history[1:] {
+		if call.Process != history[0].Process {
+			continue
+		}
+		switch i := slices.IndexFunc(firsts, func(c *model.Call) bool { return c.Controller == call.Controller }); {
+		case i >= 0 && firsts[i].Key != call.Key:
+			return keysOfOneController
+		case i < 0 && call.Key != history[0].Key:
+			firsts, widest = append(firsts, call), oneKeyOfEachController
+		}
+	}
+	return widest
 }
 
 // Reconciles gives those of one key.

@@ -99,8 +99,17 @@ func (w Window) Reconcile(match func(*model.Reconcile) bool) Answer {
 // Write asks whether anyone made a write to an object that matches. Where other keys are seen to write
 // it too, their missing spans count as well.
 func (w Window) Write(object *model.Object, match func(*model.Call) bool) Answer {
+	return w.write(object, oneKeyOfEachController, match)
+}
+
+// OwnWrite is Write for a match that only the key's controller can meet. Other controllers' missing spans do not count.
+func (w Window) OwnWrite(object *model.Object, match func(*model.Call) bool) Answer {
+	return w.write(object, keysOfOneController, match)
+}
+
+func (w Window) write(object *model.Object, doubtful sharing, match func(*model.Call) bool) Answer {
 	_, answer := Happened(w, w.facts.Writes(object), match)
-	if i, written := w.facts.histories.Place(object.Named()); answer == No && written && w.facts.shared[i] && !w.key.Process.Complete(w.from, w.to) {
+	if i, written := w.facts.histories.Place(object.Named()); answer == No && written && w.facts.shared[i] >= doubtful && !w.key.Process.Complete(w.from, w.to) {
 		return Unknown
 	}
 	return answer

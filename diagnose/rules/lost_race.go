@@ -79,7 +79,7 @@ func lands(write, lost *model.Call) bool {
 
 // raceEnded asks whether a lost change landed, or a reconcile did without it.
 func raceEnded(w rule.Window, lost *model.Call) rule.Answer {
-	if answer := w.Write(lost.Object, func(c *model.Call) bool { return lands(c, lost) }); answer != rule.No {
+	if answer := w.OwnWrite(lost.Object, func(c *model.Call) bool { return lands(c, lost) }); answer != rule.No {
 		return answer
 	}
 	return w.Reconcile(func(r *model.Reconcile) bool {
