@@ -126,11 +126,15 @@ func follow(report *model.Report, reportOf func(*model.Object) *model.Report, st
 	}
 	for len(report.Standing.Chain) > 0 && len(u.WaitingOn) < maxLinks {
 		for _, link := range report.Standing.Chain {
-			if slices.ContainsFunc(u.concerns, link.Object.SameName) {
+			met := slices.ContainsFunc(u.concerns, link.Object.SameName)
+			if met && !link.Refusal {
 				u.Note = "These objects wait on each other: the last waits on " + link.Object.String() + "."
 				return u
 			}
 			u.WaitingOn, u.concerns = append(u.WaitingOn, Link{ObjectOf(link.Object), link.Reason}), append(u.concerns, link.Object)
+			if met {
+				return u
+			}
 		}
 		blocker := report.Standing.Blocker()
 		if report = reportOf(blocker.Object); report == nil || blocker.Condition == model.Cleared {

@@ -84,7 +84,9 @@ func (w *Work) AddCall(call *model.Call, response client.Object, end time.Time) 
 		w.leave(call.Object, unwritten{model.LeftFailedWrite, end.Add(conflictRetry)})
 	case call.Troubled() && (call.Notes.Failure.Reason != "NotFound" || call.Verb == model.Create): // What is gone needs no write.
 		w.leave(call.Object, unwritten{left: model.LeftFailedWrite})
-		w.refuse(call)
+		if call.Notes.Failure.Reason != "Canceled" { // Nobody refused that.
+			w.refuse(call)
+		}
 	case call.Outcome != model.Discarded:
 		delete(w.unwritten, call.Object.Named())
 		if call.Verb == model.Create { // One that failed had no name yet if the server was to generate it.
