@@ -17,10 +17,11 @@ import (
 // races makes a recording in which each set loses a Pod update to the kubelet, again and again.
 func races(sets, attempts int) *model.Recording {
 	rec := &model.Recording{Start: 1e18}
+	process := &model.Process{}
 	span := func(attempt, from, to int) model.Span {
 		rec.Spans++
 		at := rec.Start.Add(time.Duration(attempt) * 100 * time.Millisecond)
-		s := model.Span{Start: at.Add(time.Duration(from) * time.Millisecond), End: at.Add(time.Duration(to) * time.Millisecond)}
+		s := model.Span{Process: process, Start: at.Add(time.Duration(from) * time.Millisecond), End: at.Add(time.Duration(to) * time.Millisecond)}
 		binary.BigEndian.PutUint64(s.ID[:], uint64(rec.Spans))
 		return s
 	}
