@@ -2,11 +2,14 @@ package reconcilers
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -68,15 +71,22 @@ func (o *operator) updateSubresource(ctx context.Context, name string, obj clien
 	return nil
 }
 
-// patchSpec sends only what changed, so that fields which a chart applied stay the chart's.
-func (o *operator) patchSpec(ctx context.Context, live, want client.Object) error {
-	if equality.Semantic.DeepEqual(live, want) {
+// setConfig replaces one config of a set, so that fields which a chart applied stay the chart's. It is
+// guarded by the generation: a lock on the resourceVersion would lose to every status write of a rollout.
+func (o *operator) setConfig(ctx context.Context, set *api.InstanceSet, i int, config api.Config) error {
+	if equality.Semantic.DeepEqual(set.Spec.Configs[i], config) {
 		return nil
 	}
-	if err := o.client.Patch(ctx, want, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{})); err != nil {
+	value, err := json.Marshal(config)
+	if err != nil {
 		return err
 	}
-	o.awaitCache(ctx, want, func(cached client.Object) bool { return cached == nil || caughtUp(cached, want) })
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"test","path":"/metadata/generation","value":%d},`+
+		`{"op":"replace","path":"/spec/configs/%d","value":%s}]`, set.UID, set.Generation, i, value)
+	if err := o.client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, patch)); err != nil {
+		return err
+	}
+	o.awaitCache(ctx, set, func(cached client.Object) bool { return cached == nil || caughtUp(cached, set) })
 	return nil
 }
 

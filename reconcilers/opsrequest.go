@@ -90,19 +90,19 @@ func (o *operator) start(ctx context.Context, request *api.OpsRequest, set *api.
 		return nil
 	}
 
-	parameters, changedSet := live.DeepCopy(), set.DeepCopy()
+	parameters := live.DeepCopy()
 	parameters.Data = labels.Merge(parameters.Data, request.Spec.Parameters)
-	changedSet.Spec.Configs[i] = plan.NextConfig(set, set.Spec.Configs[i], parameters.Data, restart)
+	config := plan.NextConfig(set, set.Spec.Configs[i], parameters.Data, restart)
 	if err := o.update(ctx, live, parameters); apierrors.IsInvalid(err) {
 		setPhase(request, api.Failed, api.ReasonWriteFailed, err.Error())
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if err := o.patchSpec(ctx, set, changedSet); err != nil {
+	if err := o.setConfig(ctx, set, i, config); err != nil {
 		return err
 	}
-	request.Status.SetGeneration = changedSet.Generation
+	request.Status.SetGeneration = set.Generation
 	request.Status.Phase = api.Running
 	return o.advance(ctx, request) // A request that changes nothing gets no event from the set.
 }
