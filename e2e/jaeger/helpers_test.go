@@ -129,12 +129,13 @@ func (w *writer) span(parent export.Span, record model.Record, at time.Time, too
 // rollout exports a reconcile with one write, and returns their root, which it does not export.
 func (w *writer) rollout(record model.Rollout, write model.Outcome, at time.Time, took time.Duration) export.Span {
 	w.seq++
+	record.Object = cmp.Or(record.Object, &model.Object{Kind: "Widget", Name: fmt.Sprint("w", w.seq)})
 	root := w.span(export.Span{}, &record, at, took)
 	reconcile := w.span(root, &model.Reconcile{Controller: "c", Object: record.Object, Seq: w.seq, Children: 1, FirstTrace: record.FirstTrace}, at, time.Millisecond)
 	record.FirstTrace = cmp.Or(record.FirstTrace, root.TraceID.String())
 	root.Attributes = schema.Attributes(&record)
 	call := w.span(reconcile, &model.Call{
-		Controller: "c", Verb: model.Update, Outcome: write, Locked: true,
+		Controller: "c", Object: record.Object, Verb: model.Update, Outcome: write, Locked: true,
 		Intent: model.Changes{{Path: `metadata.labels["<é>"]`, Op: model.Add, New: `"1"`}},
 	}, at, time.Microsecond*999)
 	if write != model.Applied {
