@@ -25,6 +25,7 @@ const DefaultJaeger = "http://localhost:16686"
 
 // What a page shows at most.
 const (
+	maxRollouts = 50
 	maxFindings = 50
 	maxEvidence = 4
 	maxKinds    = 20
@@ -90,6 +91,11 @@ type page struct {
 	ScriptHash string
 }
 
+// HasRollouts reports whether any run has an unfinished one.
+func (p page) HasRollouts() bool {
+	return slices.ContainsFunc(p.Runs, func(r runView) bool { return len(r.Rollouts) > 0 })
+}
+
 // group is a kind of convergence or a span name, in each recording.
 type group struct {
 	Name string
@@ -106,6 +112,7 @@ type side struct {
 type runView struct {
 	Run
 	Label     string
+	Rollouts  []diagnose.Unfinished
 	Findings  []findingView
 	Timelines *timelines
 }
@@ -124,6 +131,7 @@ type evidenceView struct {
 func newRunView(label string, run Run) runView {
 	findings := run.Diagnosis.Findings[:min(len(run.Diagnosis.Findings), maxFindings)]
 	view := runView{Run: run, Label: label, Timelines: newTimelines(run.Recording, findings)}
+	view.Rollouts = run.Diagnosis.Unfinished[:min(len(run.Diagnosis.Unfinished), maxRollouts)]
 	for _, finding := range findings {
 		shown := findingView{Finding: finding}
 		for _, evidence := range finding.Evidence[:min(len(finding.Evidence), maxEvidence)] {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reconciletrace/reconciletrace/collector"
 	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/diagnose/rule"
 	"github.com/reconciletrace/reconciletrace/model"
@@ -102,6 +103,30 @@ func TestNoControllerIsNotAllIsWell(t *testing.T) {
 	page := render(t, &model.Recording{Spans: 7, Foreign: 7}, Options{})
 	if !strings.Contains(page, "no span came from a controller") || strings.Contains(page, "No findings") {
 		t.Error(page)
+	}
+}
+
+func TestUnfinishedRolloutsComeFirst(t *testing.T) {
+	pod := diagnose.Object{Kind: "Pod", Name: "<b>db-0"}
+	healthy, err := collector.Load(t.Context(), []string{"../collector/testdata/format-1/after.jsonl.gz"}, collector.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := Run{Recording: healthy, Diagnosis: diagnose.Run(healthy, diagnose.Options{})}
+	run.Diagnosis.Unfinished = slices.Repeat([]diagnose.Unfinished{{
+		Object: diagnose.Object{Kind: "Set", Name: "db"}, State: diagnose.Stuck, Duration: time.Minute,
+		WaitingOn: []diagnose.Link{{Object: pod, Reason: "ImagePullBackOff"}},
+	}}, maxRollouts+2)
+	var page bytes.Buffer
+	if err := WriteReport(&page, run, Options{}); err != nil {
+		t.Fatal(err)
+	}
+	rest := page.String()
+	for _, want := range []string{"stuck for 1m", "Pod &lt;b&gt;db-0</b> ImagePullBackOff", "Not shown: 2 more rollouts", "The rollouts above had not finished."} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, want); !found {
+			t.Fatalf("%q is missing or out of order", want)
+		}
 	}
 }
 

@@ -38,21 +38,31 @@ func (u Unfinished) WriteText(w io.Writer) error {
 	return page.Flush()
 }
 
+// Headline gives the state and the duration, as in "stuck for 4m2s".
+func (u Unfinished) Headline() string {
+	return map[State]string{Stuck: "stuck for ", Failed: "failed after ", InProgress: "in progress for "}[u.State] + words.Duration(u.Duration)
+}
+
+// OwnReason is Reason, unless that says no more than WaitingOn does.
+func (u Unfinished) OwnReason() string {
+	if len(u.WaitingOn) > 0 && u.Reason == string(model.LeftChild) {
+		return ""
+	}
+	return u.Reason
+}
+
 func (u Unfinished) addTo(page *terminal.Page) {
-	state, paint := "stuck for ", page.Red
-	switch u.State {
-	case Failed:
-		state = "failed after "
-	case InProgress:
-		state, paint = "in progress for ", page.Yellow
+	paint := page.Red
+	if u.State == InProgress {
+		paint = page.Yellow
 	}
 	heading := u.Object.String()
 	if u.Generation > 0 {
 		heading += fmt.Sprintf(", generation %d", u.Generation)
 	}
-	page.Line(page.Bold(paint(state+words.Duration(u.Duration))) + "   " + page.Bold(terminal.Escape(heading)))
-	if u.Reason != "" && (len(u.WaitingOn) == 0 || u.Reason != string(model.LeftChild)) {
-		page.Hanging(map[bool]string{true: "│  ", false: "   "}[len(u.WaitingOn) > 0], page.Dim, u.Reason)
+	page.Line(page.Bold(paint(u.Headline())) + "   " + page.Bold(terminal.Escape(heading)))
+	if reason := u.OwnReason(); reason != "" {
+		page.Hanging(map[bool]string{true: "│  ", false: "   "}[len(u.WaitingOn) > 0], page.Dim, reason)
 	}
 	labels, width := make([]string, len(u.WaitingOn)), 0
 	for depth, link := range u.WaitingOn {

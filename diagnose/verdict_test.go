@@ -23,6 +23,11 @@ func faulty(t *testing.T, id, name string, play func(*lab), phrases ...string) {
 		}
 		t.Log(text)
 		wantPhrases(t, text, phrases...)
+		for _, u := range report.Unfinished {
+			if len(u.WaitingOn) == 0 && strings.Contains(u.Note, "wait on each other") {
+				t.Errorf("%s waits on itself", u.Object)
+			}
+		}
 		checkFinding(t, l.recording, report.Findings[0])
 		checkLosses(l, report)
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/compare"
 	"github.com/reconciletrace/reconciletrace/dashboards"
+	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/model"
 )
 
@@ -27,8 +28,8 @@ func newCompare() *cobra.Command {
 confidence interval, p95, the change and its significance, where the time went, and the counts of
 reconciles, actions, writes and conflicts. A rollout that never finished counts as "longer than".
 
-With --fail-on-regression the exit status is 1 where a kind of convergence is significantly slower,
-and 2 where spans are missing or the recordings have no kind of convergence in common.
+With --fail-on-regression the exit status is 1 where a kind of convergence is significantly slower or
+stops finishing, and 2 where spans are missing or the recordings have no kind in common.
 
 BEFORE and AFTER are a SOURCE each.
 ` + sourceHelp,
@@ -67,7 +68,7 @@ BEFORE and AFTER are a SOURCE each.
 			}
 			if page.path != "" {
 				err := page.write(cmd, src.jaegers, func(w io.Writer, opts dashboards.Options) error {
-					return dashboards.WriteComparison(w, diagnosed(recordings[0], args[0]), diagnosed(recordings[1], args[1]), opts)
+					return dashboards.WriteComparison(w, diagnosed(recordings[0], diagnose.Options{}, args[0]), diagnosed(recordings[1], diagnose.Options{}, args[1]), opts)
 				})
 				if err != nil {
 					return err
@@ -83,7 +84,7 @@ BEFORE and AFTER are a SOURCE each.
 	format.bind(cmd)
 	cmd.Flags().StringVar(&page.path, "html", "", "also write the before/after page to this `file`")
 	page.bind(cmd)
-	cmd.Flags().BoolVar(&gate, "fail-on-regression", false, "exit 1 where convergence is significantly slower, 2 where gaps forbid a verdict")
+	cmd.Flags().BoolVar(&gate, "fail-on-regression", false, "exit 1 where convergence is significantly slower or stops finishing, 2 where gaps forbid a verdict")
 	return cmd
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/reconciletrace/reconciletrace/compare"
 	"github.com/reconciletrace/reconciletrace/dashboards"
+	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/internal/demo"
 	"github.com/reconciletrace/reconciletrace/internal/demo/kubelet"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
@@ -110,7 +111,7 @@ func runDemo(cmd *cobra.Command, scenario demo.Scenario, params demo.Params, out
 		if err != nil {
 			return err
 		}
-		runs[i] = diagnosed(recording, filepath.Base(side.File))
+		runs[i] = diagnosed(recording, diagnose.Options{}, filepath.Base(side.File))
 		fmt.Fprintf(w, "\n%s\n\n", style.Wrap([]string{"Before", "After"}[i]+" the fix: "+terminal.Escape(side.Outcome.Summary), 0))
 		fmt.Fprintln(w, style.Bold("$ rtrace diagnose "+terminal.Escape(side.File)))
 		if err := runs[i].Diagnosis.WriteText(w); err != nil {

@@ -3,12 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reconciletrace/reconciletrace/diagnose"
-	"github.com/reconciletrace/reconciletrace/diagnose/rule"
 	"github.com/reconciletrace/reconciletrace/internal/terminal"
 )
 
@@ -19,15 +19,16 @@ func newDiagnose() *cobra.Command {
 	var (
 		src     sourceFlags
 		format  outputFormat
-		opts    diagnose.Options
-		objects []string
+		filters filterFlags
+		gate    failOn
 		explain string
 	)
 	cmd := &cobra.Command{
 		Use:   "diagnose SOURCE...",
 		Short: "Name the faults in a recording",
-		Long: `Name the faults in a recording, worst first, each with its evidence and its fix.
-The exit status is 0 with no finding, 1 with some, and 2 where nothing could be checked.
+		Long: `List the unfinished rollouts and what they wait on, then the faults, worst first, each with its
+evidence and its fix. The exit status is 0 with no finding, 1 with one as bad as --fail-on, and 2
+where nothing could be checked.
 
 The rules:
 ` + ruleTable() + "\n" + sourceHelp,
@@ -46,14 +47,8 @@ The rules:
 			if len(args) == 0 {
 				return errors.New("diagnose needs a SOURCE, as in 'rtrace diagnose before.jsonl'")
 			}
-			for _, object := range objects {
-				selector, err := diagnose.ParseSelector(object)
-				if err != nil {
-					return fmt.Errorf("--object: %w", err)
-				}
-				opts.Objects = append(opts.Objects, selector)
-			}
-			if err := opts.Validate(); err != nil {
+			opts, err := filters.options()
+			if err != nil {
 				return err
 			}
 			recording, err := src.load(cmd, args...)
@@ -66,28 +61,17 @@ The rules:
 				return err
 			case report.Empty():
 				return exitStatus(couldNotRun)
-			case len(report.Findings) > 0:
+			case slices.ContainsFunc(report.Findings, gate.fails):
 				return exitStatus(foundFaults)
 			}
 			return nil
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringSliceVar(&opts.Rules, "rule", nil, "show only the findings of these `rules`")
-	flags.StringSliceVar(&opts.Ignore, "ignore", nil, "leave out the findings of these `rules`")
-	flags.StringArrayVar(&objects, "object", nil, "show only the findings that concern `KIND[/[NAMESPACE/]NAME]`; may be repeated")
-	flags.StringVarP(&opts.Namespace, "namespace", "n", "", "show only the findings in this `namespace`")
-	flags.StringVar(&opts.Controller, "controller", "", "show only the findings of the controller with this `name`")
-	flags.BoolVar(&opts.All, "all", false, "show findings of waste in full, and not as a line each")
-	flags.DurationVar(&opts.Patience, "patience", rule.DefaultPatience, "how long an operator may wait with nothing failing and nothing moving")
-	flags.StringVar(&explain, "explain", "", "say what a `rule` looks for and how to fix it, and exit")
-	var rules []cobra.Completion
-	for _, r := range diagnose.Rules() {
-		rules = append(rules, cobra.CompletionWithDesc(r.ID, r.Fault))
-	}
-	for name, choices := range map[string][]cobra.Completion{"rule": rules, "ignore": rules, "explain": rules, "object": nil, "namespace": nil, "controller": nil} {
-		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
-	}
+	cmd.Flags().BoolVar(&filters.opts.All, "all", false, "show findings of waste in full, and not as a line each")
+	cmd.Flags().StringVar(&explain, "explain", "", "say what a `rule` looks for and how to fix it, and exit")
+	completeRules(cmd, "explain")
+	filters.bind(cmd)
+	gate.bind(cmd)
 	format.bind(cmd)
 	src.bind(cmd)
 	return cmd

@@ -22,15 +22,16 @@ import (
 
 func newReport() *cobra.Command {
 	var (
-		src  sourceFlags
-		page pageFlags
+		src     sourceFlags
+		page    pageFlags
+		filters filterFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "report SOURCE... -o FILE",
 		Short: "Write one self-contained HTML page about a recording",
-		Long: `Write one HTML page that needs no network: the findings with their evidence, a timeline per object
-with a lane per writer, where the time went, and links into Jaeger. For the page about a change,
-see 'rtrace compare --html'.
+		Long: `Write one HTML page that needs no network: the unfinished rollouts, the findings with their evidence,
+a timeline per object with a lane per writer, where the time went, and links into Jaeger. For the
+page about a change, see 'rtrace compare --html'.
 
 ` + sourceHelp,
 		Example: `  rtrace report before.jsonl -o report.html
@@ -42,6 +43,10 @@ see 'rtrace compare --html'.
 			return page.check(args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			shown, err := filters.options()
+			if err != nil {
+				return err
+			}
 			rec, err := src.load(cmd, args...)
 			if err != nil {
 				return err
@@ -50,13 +55,14 @@ see 'rtrace compare --html'.
 				printNotes(cmd, []string{words.Count(rec.Spans, "span") + ", and none came from a controller"})
 			}
 			return page.write(cmd, src.jaegers, func(w io.Writer, opts dashboards.Options) error {
-				return dashboards.WriteReport(w, diagnosed(rec, args...), opts)
+				return dashboards.WriteReport(w, diagnosed(rec, shown, args...), opts)
 			})
 		},
 	}
 	src.bind(cmd)
 	cmd.Flags().StringVarP(&page.path, "output", "o", "report.html", "the `file` to write, or - for standard output")
 	page.bind(cmd)
+	filters.bind(cmd)
 	return cmd
 }
 
@@ -103,7 +109,7 @@ func (f *pageFlags) write(cmd *cobra.Command, sources []string, render func(io.W
 }
 
 // diagnosed names a recording for a page that may be passed on, so without a URL's credentials.
-func diagnosed(rec *model.Recording, sources ...string) dashboards.Run {
+func diagnosed(rec *model.Recording, opts diagnose.Options, sources ...string) dashboards.Run {
 	var names []string
 	for _, name := range sources {
 		if address, err := url.Parse(name); err == nil && address.Host != "" {
@@ -117,5 +123,5 @@ func diagnosed(rec *model.Recording, sources ...string) dashboards.Run {
 	if len(names) > 3 {
 		names = append(names[:2], words.Count(len(names)-2, "more source"))
 	}
-	return dashboards.Run{Name: strings.Join(names, ", "), Recording: rec, Diagnosis: diagnose.Run(rec, diagnose.Options{})}
+	return dashboards.Run{Name: strings.Join(names, ", "), Recording: rec, Diagnosis: diagnose.Run(rec, opts)}
 }
