@@ -73,7 +73,7 @@ func TestDeploymentRollout(t *testing.T) {
 	if rules, text := findings(t, file); len(rules) > 0 || !strings.Contains(text, "missed-wakeup") {
 		t.Errorf("want no finding, and the rules that were not checked:\n%s", text)
 	}
-	story := programs.Output(t, rtrace(t, "explain", file, "--object", "Deployment/"+namespace+"/web"))
+	story := programs.Output(t, rtrace(t, "explain", file, "--all", "--object", "Deployment/"+namespace+"/web"))
 	for _, want := range []string{"web:2", "ReplicaSet", "Pod"} {
 		if !strings.Contains(story, want) {
 			t.Errorf("the story lacks %q:\n%s", want, story)
