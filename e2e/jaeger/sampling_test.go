@@ -78,7 +78,7 @@ func TestTheSamplerWaitsLongerThanATraceMayLast(t *testing.T) {
 		return minutes
 	}
 	wait := find("collector/otelcol.yaml", `RTRACE_DECISION_WAIT:-(\d+)m`)
-	if limit := find("internal/recorder/convergence.go", `maxTraceAge += (\d+) \* time.Minute`); wait <= limit {
+	if limit := find("internal/rollout/ending.go", `maxTraceAge += (\d+) \* time.Minute`); wait <= limit {
 		t.Errorf("the sampler waits %v, and a root span may come after %v", wait, limit)
 	}
 }
