@@ -297,7 +297,7 @@ func TestStaleRead(t *testing.T) {
 		heir := l.widget()
 		l.create(heir)
 		l.create(owned(heir, clone(volume)))
-		l.watchFor(time.Second / 2) // The cache gets the volume.
+		l.letPass(time.Second / 2) // The cache gets the volume.
 		close(replaced)
 		l.settle()
 	}, "after its name had been taken again", "/volume")

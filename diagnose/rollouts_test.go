@@ -56,8 +56,13 @@ func exists[T client.Object](T) bool { return true }
 // outlast lets a failure or a standstill go on for longer than a burst.
 func (l *lab) outlast() { l.watchFor(rule.Lasting + time.Second) }
 
-// watchFor is for a scenario in which the passing of time is the point.
+// watchFor is for a scenario in which the passing of time is the point. The time to start up does not count.
 func (l *lab) watchFor(d time.Duration) {
+	l.until(func() bool { return l.finished.Load() > 0 })
+	l.letPass(d)
+}
+
+func (l *lab) letPass(d time.Duration) {
 	until := time.Now().Add(d)
 	l.until(func() bool { return time.Now().After(until) })
 }
@@ -143,6 +148,7 @@ func TestBlocked(t *testing.T) {
 			return done(errors.Join(l.setReady(ctx, c, false, "Installing"), errors.New("no such chart")))
 		})
 		l.start(l.widget())
+		l.reconciles(6) // The Widget has three at most, so the Chart has begun to fail.
 		l.watchFor(2 * time.Second)
 	}, "stuck for", "└─ Chart", "no such chart")
 
