@@ -16,6 +16,7 @@ import (
 	"github.com/reconciletrace/reconciletrace/compare"
 	"github.com/reconciletrace/reconciletrace/diagnose"
 	"github.com/reconciletrace/reconciletrace/diagnose/rule"
+	"github.com/reconciletrace/reconciletrace/diagnose/series"
 	"github.com/reconciletrace/reconciletrace/diagnose/words"
 	"github.com/reconciletrace/reconciletrace/model"
 )
@@ -129,12 +130,12 @@ type evidenceView struct {
 }
 
 func newRunView(label string, run Run) runView {
-	findings := run.Diagnosis.Findings[:min(len(run.Diagnosis.Findings), maxFindings)]
+	findings := series.First(run.Diagnosis.Findings, maxFindings)
 	view := runView{Run: run, Label: label, Timelines: newTimelines(run.Recording, findings)}
-	view.Rollouts = run.Diagnosis.Unfinished[:min(len(run.Diagnosis.Unfinished), maxRollouts)]
+	view.Rollouts = series.First(run.Diagnosis.Unfinished, maxRollouts)
 	for _, finding := range findings {
 		shown := findingView{Finding: finding}
-		for _, evidence := range finding.Evidence[:min(len(finding.Evidence), maxEvidence)] {
+		for _, evidence := range series.First(finding.Evidence, maxEvidence) {
 			shown.Spans = append(shown.Spans, evidenceView{evidence, view.Timelines.places[evidence.SpanID]})
 		}
 		view.Findings = append(view.Findings, shown)
